@@ -1,0 +1,26 @@
+"""The entry point: a subcommand, one of our own child processes, or the window."""
+
+import sys
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    # Each branch imports only its own side, so a child never loads Qt and a subcommand starts fast.
+    if arguments[:1] == ["--onnx-child"]:
+        from onnxscope.model.native_child import serve
+
+        return serve(arguments[1:])
+
+    from onnxscope.cli import main as cli
+
+    if cli.names_a_subcommand(arguments):
+        return cli.run_subcommand(arguments)
+
+    options = cli.parse_window_arguments(arguments)
+    from onnxscope.gui.launch import launch
+
+    return launch(options.paths, page=options.page, screenshot=options.screenshot, load=not options.no_load)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, records, units, text and files."""

@@ -1,0 +1,75 @@
+"""Where our files live, and how they are written."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from onnxscope.base.errors import UserError, file_error
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def home() -> Path:
+    """The folder of settings and history. It may not exist yet."""
+    if chosen := os.environ.get("ONNXSCOPE_HOME"):
+        return absolute(chosen)
+    import platformdirs
+
+    return platformdirs.user_data_path("onnxscope", appauthor=False)
+
+
+def resource(*parts: str) -> Path:
+    installed = PACKAGE / "resources"
+    return (installed if installed.is_dir() else PACKAGE.parents[1] / "resources").joinpath(*parts)
+
+
+def absolute(path: str | Path) -> Path:
+    # Links stay unresolved: in a Hugging Face cache, external data lies beside the link, not its target.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~name")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a user's file. Any failure to read it becomes a `UserError`."""
+    try:
+        mode = path.stat().st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            raise UserError(f"{path} is a pipe or a device, not a file.", "Save its content to a file first.")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise file_error(error, path) from error
+
+
+@contextmanager
+def writing(path: Path, *, make_folder: bool = False) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all. Any failure to write it becomes a `UserError`."""
+    partial = path.parent / f".onnxscope-{os.urandom(6).hex()}.partial"
+    try:
+        if make_folder:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise UserError(f"{path} is a pipe or a device, not a file.", "Name a file to write.")
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise file_error(error, path, "write") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def check_destination(path: Path, *sources: Path) -> None:
+    """Refuse, before the work is done, a destination that cannot be written or is one of the `sources`."""
+    if path.is_dir():
+        raise file_error(IsADirectoryError(), path, "write")
+    if not path.parent.is_dir():
+        raise file_error(FileNotFoundError(), path, "write")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+        raise UserError(f"{path} is one of the files being read.", "Choose another name, so that it is kept.")

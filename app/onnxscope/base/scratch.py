@@ -1,0 +1,42 @@
+"""Temporary files. Each process has one folder; a killed process's folder is swept by the next."""
+
+import atexit
+import shutil
+import tempfile
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from onnxscope.base.errors import file_error
+
+_PREFIX = "onnxscope-scratch-"
+_lock = threading.Lock()
+
+
+def new_folder() -> Path:
+    try:
+        with _lock:
+            root = _root()
+        # A system's cleaner may have taken the folder of a window that stood open for days.
+        root.mkdir(mode=0o700, exist_ok=True)
+        return Path(tempfile.mkdtemp(dir=root))
+    except OSError as error:
+        raise file_error(error, "a temporary folder", "write") from error
+
+
+def remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _root() -> Path:
+    import psutil
+
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(ValueError):
+            if not psutil.pid_exists(int(folder.name.removeprefix(_PREFIX).partition("-")[0])):
+                remove(folder)
+    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{psutil.Process().pid}-"))
+    atexit.register(remove, root)
+    return root

@@ -1,0 +1,47 @@
+"""Versioned JSON: the one way that settings, history and reports are written and read back."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import reading, writing
+from onnxscope.base.records import Record
+
+T = TypeVar("T", bound=Record)
+
+
+class NewerFormatError(UserError):
+    """A later release wrote the file. It must be left as it is."""
+
+
+class _Header(Record):
+    format_version: int
+
+
+def encode(record: Record, version: int) -> bytes:
+    return msgspec.json.encode({"format_version": version, **msgspec.structs.asdict(record)})
+
+
+def decode(data: bytes, kind: type[T], version: int, name: str) -> T:
+    try:
+        found = msgspec.json.decode(data, type=_Header).format_version
+        if found > version:
+            raise NewerFormatError(
+                f"{name} has format version {found}, and this onnxscope reads up to {version}.",
+                "Upgrade onnxscope to open it.",
+            )
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UserError(f"{name} is damaged: {error}.", "Restore it from a copy, or delete it.") from error
+
+
+def save(path: Path, record: Record, version: int) -> None:
+    with writing(path, make_folder=True) as file:
+        file.write(encode(record, version))
+
+
+def load(path: Path, kind: type[T], version: int) -> T:
+    with reading(path) as file:
+        return decode(file.read(), kind, version, str(path))

@@ -1,0 +1,124 @@
+"""Every flag. This module stays light, since each launch pays for it."""
+
+import argparse
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+from onnxscope import __version__
+from onnxscope.base.errors import UserError
+from onnxscope.base.units import parse_size
+
+PAGES = ("overview",)
+
+
+def window_parser() -> ArgumentParser:
+    listing = "".join(f"  {name:<10}{summary}\n" for name, (summary, _) in SUBCOMMANDS.items())
+    parser = ArgumentParser(
+        prog="onnxscope",
+        description="Open ONNX models in a window, and load them where a crash does no harm.",
+        epilog=f"subcommands, which need no display (each takes --help):\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a model, or a folder of models")
+    parser.add_argument("--page", choices=PAGES, default="overview", help="the page to show")
+    parser.add_argument("--screenshot", type=Path, metavar="OUT.png", help="save the window once drawn, then exit")
+    parser.add_argument("--no-load", action="store_true", help="inspect only; start no runtime")
+    parser.add_argument("--version", action="version", version=f"onnxscope {__version__}")
+    return parser
+
+
+def subcommand_parser(name: str) -> ArgumentParser:
+    summary, add_flags = SUBCOMMANDS[name]
+    parser = ArgumentParser(prog=f"onnxscope {name}", description=summary, allow_abbrev=False)
+    add_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _inspect(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("--check", action="store_true", help="add onnx's checker and shape inference")
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("--load-only", action="store_true", help="load the model, and do not run it")
+    _setup(parser)
+    _inputs(parser)
+    _limits(parser)
+    _report(parser)
+
+
+def _history(parser: ArgumentParser) -> None:
+    parser.add_argument("entry", nargs="?", metavar="N", help="the entry to show or export: 1 is the newest")
+    _report(parser)
+
+
+def _setup(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("setup").add_argument
+    add("--opt-level", choices=("none", "basic", "extended", "all"), default="all", type=str.lower)
+    add("--disable-optimizer", action="extend", nargs="+", default=[], metavar="NAME")
+    add("--threads", type=_whole(0, 1024), default=0, metavar="N", help="threads within an operator")
+    add("--no-arena", action="store_true", help="turn the CPU memory arena off")
+    add("--from-bytes", action="store_true", help="hand ONNX Runtime the model's bytes, not its path")
+    add("--profile", action="store_true", help="time each node")
+
+
+def _inputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("inputs").add_argument
+    add("--inputs", type=Path, metavar="FILE.npz", help="tensors, keyed by input name")
+    add("--seed", type=_whole(0, 2**31), default=0, metavar="N", help="the seed of generated inputs")
+
+
+def _limits(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("limits").add_argument
+    add("--timeout", type=_seconds, metavar="SECONDS", help="default: 120")
+    add(
+        "--memory-limit",
+        type=_size,
+        metavar="SIZE",
+        help="such as 2G or 512M; default: what the machine can spare",
+    )
+
+
+def _report(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("report").add_argument
+    add("--report", type=Path, metavar="OUT.zip", help="write a report, whatever the outcome")
+    add("--include-model", action="store_true", help="put the model in the report")
+    add("--include-inputs", action="store_true", help="put your input tensors in the report")
+
+
+def _whole(lowest: int, highest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 20 and lowest <= int(text) <= highest):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {highest}")
+        return int(text)
+
+    return parse
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return seconds
+
+
+def _size(text: str) -> int:
+    try:
+        return parse_size(text)
+    except UserError as error:
+        raise ArgumentTypeError(str(error)) from error
+
+
+SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
+    "inspect": ("Show a model's inputs, outputs, figures and findings.", _inspect),
+    "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
+    "history": ("List past outcomes, or export the report of one.", _history),
+}

@@ -1,0 +1,52 @@
+"""`onnxscope inspect`."""
+
+from argparse import Namespace
+
+from onnxscope.base.text import shorten
+from onnxscope.base.units import format_size
+from onnxscope.cli.output import print_findings, print_json, print_values, say, table
+from onnxscope.model.findings import Severity, worst_first
+from onnxscope.model.graph import Format
+from onnxscope.model.inspection import inspect
+from onnxscope.model.summary import Summary
+from onnxscope.model.values import format_shape
+from onnxscope.runtimes.runtime import bundled
+
+_OPERATORS_SHOWN = 15
+
+
+def main(options: Namespace) -> int:
+    inspection = inspect(options.model, bundled().version)
+    if inspection.model.format is Format.ORT:
+        from onnxscope.trial.signature import with_signature
+
+        inspection = with_signature(inspection)
+    summary, findings = inspection.summary, list(inspection.findings)
+    if options.check:
+        from onnxscope.model.findings.checker import check
+
+        findings = worst_first([*findings, *check(inspection.model)])
+    if options.json:
+        print_json(summary, {"findings": findings})
+    else:
+        _print_summary(summary)
+        print_findings(findings)
+        if not findings:
+            say("\nNo findings." + ("" if options.check else " --check adds onnx's checker and shape inference."))
+    return int(any(finding.severity is Severity.ERROR for finding in findings))
+
+
+def _print_summary(summary: Summary) -> None:
+    say(summary.path)
+    print_values("Inputs", summary.inputs)
+    print_values("Outputs", summary.outputs)
+    table("Model", summary.facts())
+    table("Metadata", [(key, shorten(value, 120)) for key, value in summary.metadata.items()])
+    by_type = summary.parameters_by_type
+    table("Parameters", [(t.dtype, f"{t.parameters:,}", format_size(t.bytes)) for t in by_type], right=(1, 2))
+    counts = list(summary.operators.items())
+    if len(rest := counts[_OPERATORS_SHOWN:]) > 1:
+        counts[_OPERATORS_SHOWN:] = [(f"{len(rest)} others", sum(count for _, count in rest))]
+    table("Operators", [(name, f"{count:,}") for name, count in counts], right=(1,))
+    largest = [(format_size(w.bytes), w.dtype, format_shape(w.shape), w.name) for w in summary.largest_weights[:5]]
+    table("Largest weights", largest, right=(0,))

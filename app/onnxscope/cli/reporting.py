@@ -1,0 +1,46 @@
+"""Showing a trial and exporting its report."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from onnxscope.base.text import shorten
+from onnxscope.base.units import format_duration
+from onnxscope.cli.output import print_findings, print_json, print_values, progress, say, table
+from onnxscope.model.findings import Severity
+from onnxscope.model.values import format_shape
+from onnxscope.report.facts import outcome_facts
+from onnxscope.report.record import Report
+from onnxscope.trial import ort_log
+from onnxscope.trial.outcome import Status
+
+if TYPE_CHECKING:
+    from onnxscope.tensors.data import Data
+
+_LAST_LINES = 8
+
+
+def show(report: Report, *, as_json: bool) -> None:
+    outcome = report.outcome
+    if as_json:
+        print_json(outcome, {"inputs": report.feeds or (), "findings": report.findings})
+        return
+    say(f"{outcome.message}\n{outcome.advice}".strip())
+    table("Outcome", outcome_facts(report))
+    feeds = report.feeds or ()
+    table("Inputs", [(feed.name, feed.dtype, format_shape(feed.shape), feed.description) for feed in feeds])
+    print_values("Outputs", outcome.outputs)
+    slowest = [(format_duration(entry.seconds), entry.op_type, entry.node) for entry in outcome.profile[:10]]
+    table("Slowest nodes", slowest, right=(0,))
+    if not outcome.ok:
+        print_findings(finding for finding in report.findings if finding.severity is not Severity.NOTE)
+    if outcome.status is Status.CRASH:
+        table("Last log lines", [(shorten(ort_log.split(line)[1], 400),) for line in report.log[-_LAST_LINES:]])
+
+
+def export(report: Report, supplied: "Mapping[str, Data]", options: Namespace) -> None:
+    from onnxscope.report import archive
+
+    inputs = supplied if options.include_inputs else None
+    archive.write(options.report, archive.parts(report, with_model=options.include_model, inputs=inputs))
+    progress(f"Wrote the report to {options.report}")

@@ -1,0 +1,1 @@
+"""The window: a thin view of trials and reports."""

@@ -1,0 +1,159 @@
+"""What the user can ask for, and the menus that offer it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from onnxscope import __version__
+from onnxscope.base import settings
+from onnxscope.base.text import printable
+from onnxscope.gui import theme
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.model.discover import SUFFIXES
+from onnxscope.trial.setup import Setup
+
+_MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+Entry = tuple[str, str, str, Callable[[], object]] | QMenu | None
+
+
+class Commands(QObject):
+    """Dialogs are imported when first asked for, which keeps the launch fast."""
+
+    def __init__(self, window: QMainWindow, workspace: Workspace) -> None:
+        super().__init__(window)
+        self._window, self._workspace = window, workspace
+        self.actions: dict[str, QAction] = {}
+        self.recent = QMenu("Open &recent", window)
+        self.recent.aboutToShow.connect(self._list_recent)
+        self.menus = {title: self._menu(title, entries) for title, entries in self._table().items()}
+        workspace.changed.connect(self._enable)
+        self._enable()
+
+    def _table(self) -> dict[str, list[Entry]]:
+        return {
+            "&File": [
+                ("open", "&Open models…", "Ctrl+O", self.open_files),
+                ("open_folder", "Open a &folder…", "Ctrl+Shift+O", self.open_folder),
+                self.recent,
+                None,
+                ("reload", "Re&load from disk", "F5", self.reload),
+                ("close", "&Close", "Ctrl+W", self.close_model),
+                ("close_all", "Close &all", "Ctrl+Shift+W", self._workspace.close_all),
+                None,
+                ("export", "&Export report…", "Ctrl+E", self.export_report),
+                ("history", "&History…", "Ctrl+H", self.show_history),
+                None,
+                ("quit", "&Quit", "Ctrl+Q", self._window.close),
+            ],
+            "&Model": [
+                ("load", "&Load", "Ctrl+L", self._workspace.load),
+                ("stop", "&Stop", "Esc", self.stop),
+                ("details", "&Details of the outcome…", "Ctrl+D", self.show_details),
+                None,
+                ("options", "&Options…", "Ctrl+,", self.edit_options),
+            ],
+            "&View": [self._theme_menu()],
+            "&Help": [("about", "&About onnxscope", "", self._about)],
+        }
+
+    def open_files(self) -> None:
+        prompts.ask_for_files(self._window, "Open models", _MODEL_FILES, self._workspace.open)
+
+    def open_folder(self) -> None:
+        prompts.ask_for_folder(self._window, "Open the models in a folder", lambda path: self._workspace.open([path]))
+
+    def reload(self) -> None:
+        if self._workspace.current:
+            self._workspace.current.read()
+
+    def close_model(self) -> None:
+        if self._workspace.current:
+            self._workspace.close(self._workspace.current)
+
+    def stop(self) -> None:
+        if self._workspace.current:
+            self._workspace.current.stop()
+
+    def retry(self) -> None:
+        document = self._workspace.current
+        if document and document.report and document.report.remedy:
+            self._workspace.configure(document.report.remedy.setup, self._workspace.limits)
+
+    def edit_options(self) -> None:
+        from onnxscope.gui.dialogs.options import OptionsDialog
+
+        workspace = self._workspace
+        OptionsDialog(self._window, workspace.setup, workspace.limits, workspace.configure).open()
+
+    def reset_options(self) -> None:
+        self._workspace.configure(Setup(), self._workspace.limits)
+
+    def show_details(self) -> None:
+        from onnxscope.gui.dialogs.details import DetailsDialog
+
+        if (document := self._workspace.current) and document.report:
+            DetailsDialog(self._window, document.report).open()
+
+    def export_report(self) -> None:
+        from onnxscope.gui.dialogs.export import ExportDialog
+
+        if (document := self._workspace.current) and document.report:
+            ExportDialog(self._window, document.report, document.supplied).open()
+
+    def show_history(self) -> None:
+        from onnxscope.gui.dialogs.history import HistoryDialog
+
+        HistoryDialog(self._window).open()
+
+    def _about(self) -> None:
+        about = "Inspect an ONNX model, load it in isolation, and learn why it crashes ONNX Runtime."
+        prompts.tell(self._window, f"onnxscope {__version__}", about)
+
+    def _menu(self, title: str, entries: list[Entry]) -> QMenu:
+        menu = self._window.menuBar().addMenu(title)
+        for entry in entries:
+            if entry is None:
+                menu.addSeparator()
+            elif isinstance(entry, QMenu):
+                menu.addMenu(entry)
+            else:
+                name, text, keys, slot = entry
+                self.actions[name] = menu.addAction(text, QKeySequence(keys), slot)
+        return menu
+
+    def _theme_menu(self) -> QMenu:
+        menu, group = QMenu("&Theme", self._window), QActionGroup(self)
+        for choice in theme.CHOICES:
+            action = group.addAction(menu.addAction(f"&{choice.title()}", partial(_choose_theme, choice)))
+            action.setCheckable(True)
+            action.setChecked(choice == theme.current.choice)
+        return menu
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for path in settings.load().recent:
+            self.recent.addAction(printable(path).replace("&", "&&"), partial(self._workspace.open, [Path(path)]))
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _enable(self) -> None:
+        document = self._workspace.current
+        conditions = {
+            ("reload", "close", "close_all"): document,
+            ("load",): document and document.inspection and not document.busy,
+            ("stop",): document and document.busy,
+            ("export", "details"): document and document.report,
+        }
+        for names, holds in conditions.items():
+            for name in names:
+                self.actions[name].setEnabled(bool(holds))
+
+
+def _choose_theme(choice: str) -> None:
+    theme.apply(choice)
+    settings.update(theme=choice)

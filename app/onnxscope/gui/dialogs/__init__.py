@@ -1,0 +1,1 @@
+"""Dialogs. None of them runs its own event loop, so the window stays alive behind each."""

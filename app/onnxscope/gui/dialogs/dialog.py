@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
+from shiboken6 import isValid
+
+from onnxscope.base.errors import UserError
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.state.tasks import in_background
+
+T = TypeVar("T")
+
+
+class Dialog(QDialog):
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+    def work(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[UserError], object] | None = None,
+    ) -> None:
+        """Work in the background. The result is dropped if the dialog has closed, but a failure never is."""
+        owner = self.parentWidget()
+
+        def report(error: UserError) -> None:
+            if failed and isValid(self):
+                failed(error)
+            elif owner and isValid(owner):
+                prompts.refuse(self if isValid(self) else owner, error)
+
+        in_background(work, lambda result: done(result) if isValid(self) else None, report)

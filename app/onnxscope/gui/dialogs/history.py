@@ -1,0 +1,64 @@
+"""Past outcomes, from this launch and earlier ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QTableView, QWidget
+
+from onnxscope.gui import theme
+from onnxscope.gui.dialogs.details import DetailsDialog
+from onnxscope.gui.dialogs.dialog import Dialog
+from onnxscope.gui.dialogs.export import ExportDialog
+from onnxscope.gui.state.standing import BY_STATUS
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
+from onnxscope.gui.widgets.table import Table
+from onnxscope.report import history
+
+
+class HistoryDialog(Dialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, "History")
+        self._entries: list[history.Entry] = []
+        self.table = Table("Past outcomes", ["When", "Outcome", "Model", "Verdict"], stretch=3, most_rows=None)
+        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self._note = Label("Reading the history…", "muted")
+        self.details = button("Details", lambda: self._open(lambda report, _: DetailsDialog(self, report)))
+        self.export = button(
+            "Export report…", lambda: self._open(lambda *kept: ExportDialog(self, *kept)), primary=True
+        )
+        self.table.activated.connect(self.details.click)
+        buttons = row(self._note, STRETCH, button("Close", self.reject), self.details, self.export)
+        self.setLayout(column(self.table, buttons, margin=18, gap=12))
+        self.resize(980, 480)
+        self.work(history.entries, self._list)
+
+    def _list(self, entries: list[history.Entry]) -> None:
+        self._entries = entries
+        self.table.set_rows(
+            [
+                (
+                    f"{entry.created.astimezone():%Y-%m-%d %H:%M}",
+                    BY_STATUS[entry.status].word,
+                    entry.model,
+                    entry.headline,
+                )
+                for entry in entries
+            ]
+        )
+        for position, entry in enumerate(entries):
+            standing = BY_STATUS[entry.status]
+            self.table.items.item(position, 1).setIcon(theme.icon(standing.icon, standing.tone))
+        self.table.resizeColumnToContents(1)
+        self.table.selectRow(0)
+        kept = f"The last {history.KEPT_OF_EACH_KIND} failures and as many other outcomes are kept."
+        self._note.setText(kept if entries else "Nothing yet. Each load and run is added here.")
+        self.details.setEnabled(bool(entries))
+        self.export.setEnabled(bool(entries))
+
+    def _open(self, dialog: Callable[..., Any]) -> None:
+        if (position := self.table.currentIndex().row()) >= 0:
+            entry = self._entries[position]
+            self.work(lambda: history.recall(entry), lambda kept: dialog(*kept).open())

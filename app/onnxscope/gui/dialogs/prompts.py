@@ -1,0 +1,62 @@
+"""Messages and file pickers."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.text import printable
+
+
+def tell(parent: QWidget, headline: str, detail: str) -> None:
+    box = QMessageBox(parent)
+    box.setWindowTitle("onnxscope")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    box.setText(printable(f"{headline}\n\n{detail}".strip()))
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def refuse(parent: QWidget, error: UserError) -> None:
+    tell(parent, error.problem, error.advice)
+
+
+def ask_for_files(parent: QWidget, title: str, kinds: str, chosen: Callable[[list[Path]], object]) -> None:
+    _picker(parent, title, kinds, QFileDialog.FileMode.ExistingFiles, chosen).open()
+
+
+def ask_for_file(parent: QWidget, title: str, kinds: str, chosen: Callable[[Path], object]) -> None:
+    _picker(parent, title, kinds, QFileDialog.FileMode.ExistingFile, lambda paths: chosen(paths[0])).open()
+
+
+def ask_for_folder(parent: QWidget, title: str, chosen: Callable[[Path], object]) -> None:
+    _picker(parent, title, "", QFileDialog.FileMode.Directory, lambda paths: chosen(paths[0])).open()
+
+
+def ask_where_to_save(parent: QWidget, title: str, name: str, kinds: str, chosen: Callable[[Path], object]) -> None:
+    """`kinds` is like "Zip archive (*.zip)". A name typed without an extension gets that of the chosen kind."""
+    picker = _picker(parent, title, kinds, QFileDialog.FileMode.AnyFile, lambda paths: chosen(paths[0]))
+    picker.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    picker.setDefaultSuffix(Path(name).suffix)
+    picker.filterSelected.connect(lambda kind: picker.setDefaultSuffix(kind.rpartition("*")[2].rstrip(")")))
+    picker.selectFile(name)
+    picker.open()
+
+
+def _picker(
+    parent: QWidget,
+    title: str,
+    kinds: str,
+    mode: QFileDialog.FileMode,
+    chosen: Callable[[list[Path]], object],
+) -> QFileDialog:
+    picker = QFileDialog(parent, title, "", kinds)
+    picker.setFileMode(mode)
+    # A model in a Hugging Face cache finds its external data only by its link.
+    picker.setOption(QFileDialog.Option.DontResolveSymlinks)
+    picker.accepted.connect(lambda: chosen([Path(file) for file in picker.selectedFiles()]))
+    picker.finished.connect(picker.deleteLater)
+    return picker

@@ -1,0 +1,80 @@
+"""The side list of open models, each with its state."""
+
+from collections import Counter
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem
+
+from onnxscope.base.text import printable
+from onnxscope.base.units import format_size
+from onnxscope.gui import theme
+from onnxscope.gui.commands import Commands
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.standing import standing_of
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row, tooltip
+
+
+class ModelList(QFrame):
+    def __init__(self, workspace: Workspace, commands: Commands) -> None:
+        super().__init__()
+        self.setProperty("role", "surface")
+        self.setMinimumWidth(170)
+        self._workspace = workspace
+        self._items: dict[Document, QListWidgetItem] = {}
+        self._names: Counter[str] = Counter()
+        self.list = named(QListWidget(), "Open models")
+        self.list.setIconSize(QSize(18, 18))
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.list.addActions([commands.actions[name] for name in ("reload", "close", "close_all")])
+        header = row(Label("Models", "heading"), STRETCH, button("Open…", commands.open_files))
+        header.setContentsMargins(6, 2, 0, 2)
+        self.setLayout(column(header, self.list, margin=8))
+        self.list.currentRowChanged.connect(self._on_row_changed)
+        workspace.added.connect(self._on_added)
+        workspace.removed.connect(self._on_removed)
+        workspace.changed.connect(self._follow_selection)
+        theme.current.changed.connect(self._describe_all)
+
+    def _on_added(self, document: Document) -> None:
+        self._items[document] = QListWidgetItem(self.list)
+        self._items[document].setToolTip(tooltip(str(document.path)))
+        self._names[document.path.name] += 1
+        document.changed.connect(self._on_document_changed)
+        if self._names[document.path.name] == 2:
+            self._describe_all()
+        self._describe(document)
+
+    def _on_removed(self, document: Document) -> None:
+        self._names[document.path.name] -= 1
+        self.list.blockSignals(True)
+        self.list.takeItem(self.list.row(self._items.pop(document)))
+        self.list.blockSignals(False)
+        self._follow_selection()
+
+    def _on_document_changed(self) -> None:
+        if isinstance(document := self.sender(), Document) and document in self._items:
+            self._describe(document)
+
+    def _on_row_changed(self, position: int) -> None:
+        if position >= 0:
+            self._workspace.select(list(self._items)[position])
+
+    def _follow_selection(self) -> None:
+        if self._workspace.current in self._items:
+            self.list.setCurrentItem(self._items[self._workspace.current])
+
+    def _describe_all(self) -> None:
+        for document in self._items:
+            self._describe(document)
+
+    def _describe(self, document: Document) -> None:
+        path, standing = document.path, standing_of(document)
+        # Many models are called model.onnx, in a folder that is called onnx.
+        folder = path.parent.parent if path.parent.name == "onnx" else path.parent
+        name = path.name if self._names[path.name] == 1 else f"{folder.name}/{path.name}"
+        size = f" · {format_size(document.inspection.summary.file_size)}" if document.inspection else ""
+        self._items[document].setText(f"{printable(name)}\n{standing.word}{size}")
+        self._items[document].setIcon(theme.icon(standing.icon, standing.tone))

@@ -1,0 +1,1 @@
+"""The worker as it works: its memory, and its log."""

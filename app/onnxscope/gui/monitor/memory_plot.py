@@ -1,0 +1,94 @@
+"""Memory over time, shaded by stage, with the peak, the limit and the moment of death."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter
+
+from onnxscope.base.units import format_duration, format_size
+from onnxscope.gui import theme
+from onnxscope.gui.widgets.plot import Plot
+from onnxscope.trial.outcome import Stage
+from onnxscope.trial.recording import Timeline
+from onnxscope.trial.scales import memory_ceiling, round_steps, size_ticks
+
+_STAGE_TONES = {Stage.START: "faint", Stage.LOAD: "accent", Stage.RUN: "good"}
+
+
+class MemoryPlot(Plot):
+    def __init__(self) -> None:
+        super().__init__("The worker's memory over time")
+        self._notes = _Notes()
+        self._curve = pg.PlotCurveItem(fillLevel=0, antialias=True)
+        self.canvas.addItem(self._curve)
+        self.canvas.addItem(self._notes, ignoreBounds=True)
+        self.canvas.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("1000 MB") + 8)
+
+    @property
+    def timeline(self) -> Timeline:
+        return self._notes.timeline
+
+    def show_timeline(self, timeline: Timeline, ending: str = "") -> None:
+        self._notes.timeline, self._notes.ending = timeline, ending
+        self.redraw()
+
+    def redraw(self) -> None:
+        timeline = self.timeline
+        seconds, sizes = np.array(timeline.samples or [(0, 0)], float).T
+        # A wide pen makes Qt stroke the path, which is slow for a long one.
+        pen = self.pen("accent", 2 if len(sizes) < 1000 else 1)
+        self._curve.setData(seconds, sizes, pen=pen, brush=theme.colour("accent", 36), fillLevel=0)
+        duration, ceiling = max(timeline.duration, 0.05) * 1.02, memory_ceiling(timeline)
+        self.canvas.setRange(xRange=(0, duration), yRange=(0, ceiling), padding=0)
+        self.canvas.getAxis("left").setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
+        self.canvas.getAxis("bottom").setTicks([[(tick, format_duration(tick)) for tick in round_steps(duration)[1:]]])
+        self._notes.prepareGeometryChange()
+        self._notes.update()
+
+
+class _Notes(pg.GraphicsObject):  # type: ignore[misc]
+    """The stages and the markers, drawn in pixels so that labels can be left out where they do not fit."""
+
+    timeline = Timeline()
+    ending = ""
+
+    def boundingRect(self) -> QRectF:
+        return self.viewRect() or QRectF()
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        to_pixels = painter.transform()
+        area = to_pixels.mapRect(self.boundingRect())
+        painter.resetTransform()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        timeline, metrics = self.timeline, painter.fontMetrics()
+        for index, period in enumerate(timeline.periods()):
+            left, right = (to_pixels.map(QPointF(time, 0)).x() for time in (period.start, period.end))
+            band = QRectF(left, area.top(), right - left, area.height())
+            painter.fillRect(band, theme.colour(_STAGE_TONES[period.stage], 38 if index % 2 else 20))
+            if band.width() > metrics.horizontalAdvance(period.label) + 6:
+                painter.setPen(theme.colour("muted"))
+                painter.drawText(QPointF(left + 4, area.top() + metrics.ascent() + 2), period.label)
+
+        def write(text: str, point: QPointF, tone: str) -> None:
+            """Above the point, and to its left where there is room."""
+            width = metrics.horizontalAdvance(text) + 6
+            painter.setPen(theme.colour(tone))
+            painter.drawText(point + QPointF(-width if point.x() - width > area.left() else 6, -6), text)
+
+        if timeline.limit and (y := to_pixels.map(QPointF(0, timeline.limit)).y()) > area.top():
+            painter.setPen(pg.mkPen(theme.colour("bad"), style=Qt.PenStyle.DashLine))
+            painter.drawLine(QPointF(area.left(), y), QPointF(area.right(), y))
+            write(f"limit {format_size(timeline.limit)}", QPointF(area.left(), y + metrics.height() + 6), "bad")
+        if timeline.died_at is not None:
+            x = to_pixels.map(QPointF(timeline.died_at, 0)).x()
+            painter.setPen(pg.mkPen(theme.colour("bad"), width=2))
+            painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
+            write(self.ending, QPointF(x, area.bottom()), "bad")
+        if timeline.peak[1]:
+            peak = to_pixels.map(QPointF(*timeline.peak))
+            painter.setPen(pg.mkPen(theme.colour("surface"), width=1.5))
+            painter.setBrush(theme.colour("accent"))
+            painter.drawEllipse(peak, 4, 4)
+            write(f"peak {format_size(timeline.peak[1])}", peak, "text")

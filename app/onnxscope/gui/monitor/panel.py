@@ -1,0 +1,83 @@
+"""The memory plot beside the log, following one recording."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QSplitter
+
+from onnxscope.base.units import format_size
+from onnxscope.gui.monitor.log_view import LogView
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.standing import BY_STATUS
+from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, pass_drops_up, row
+from onnxscope.trial.recording import Recording
+
+if TYPE_CHECKING:
+    from onnxscope.gui.monitor.memory_plot import MemoryPlot
+
+_REFRESH_MS = 50
+_LINES_A_REFRESH = 3_000
+
+
+class Monitor(QSplitter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setChildrenCollapsible(False)
+        self.plot: MemoryPlot | None = None
+        self.log = LogView()
+        self._figures = Label("", "muted")
+        self._memory = column(row(Label("Memory", "heading"), self._figures, STRETCH), STRETCH, margin=MARGIN, gap=2)
+        self._memory.setContentsMargins(MARGIN, MARGIN, 4, 4)
+        log = column(self.log)
+        log.setContentsMargins(MARGIN, 8, MARGIN, 4)
+        for layout in (self._memory, log):
+            self.addWidget(panel(layout, "surface"))
+        self.setSizes([1000, 1000])
+        self._document: Document | None = None
+        self._recording: Recording | None = None
+        self._log_position = 0
+        self._timer = QTimer(self, interval=_REFRESH_MS)
+        self._timer.timeout.connect(self._refresh)
+        pass_drops_up(self)
+        in_background(lambda: importlib.import_module("onnxscope.gui.monitor.memory_plot"), self._add_plot)
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.plot is not None and not self._timer.isActive()
+
+    def follow(self, document: Document | None) -> None:
+        recording = document.session.recording if document and document.session else None
+        if recording is not self._recording:
+            self._log_position = 0
+            self.log.clear()
+        self._document, self._recording = document, recording
+        self._timer.start()
+
+    def _add_plot(self, _: object) -> None:
+        from onnxscope.gui.monitor.memory_plot import MemoryPlot
+
+        self.plot = MemoryPlot()
+        self._memory.takeAt(1)
+        self._memory.addWidget(self.plot, 1)
+        self._timer.start()
+
+    def _refresh(self) -> None:
+        document, recording = self._document, self._recording
+        if not document or not recording:
+            self._timer.stop()
+            return
+        lines, self._log_position = recording.log_since(self._log_position, _LINES_A_REFRESH)
+        if lines:
+            self.log.append(lines)
+        elif not document.busy:
+            self._timer.stop()
+        timeline = recording.timeline()
+        if timeline.samples:
+            now = f"now {format_size(timeline.samples[-1][1])}, " if timeline.died_at is None else ""
+            self._figures.setText(f"{now}peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
+        if self.plot:
+            outcome = document.report.outcome if document.report else None
+            ending = (outcome.signal or BY_STATUS[outcome.status].word.lower()) if outcome else ""
+            self.plot.show_timeline(timeline, ending)

@@ -1,0 +1,139 @@
+"""The Overview page: a model's inputs and outputs, its findings and its figures."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QWidget
+
+from onnxscope.base.units import counted, format_size
+from onnxscope.gui.pages.page import Page
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.standing import BY_SEVERITY
+from onnxscope.gui.widgets.basics import (
+    MARGIN,
+    STRETCH,
+    Card,
+    IconLabel,
+    Label,
+    column,
+    panel,
+    row,
+    scrolling,
+)
+from onnxscope.gui.widgets.facts import facts_layout
+from onnxscope.gui.widgets.table import Table
+from onnxscope.model.findings import Finding
+from onnxscope.model.graph import Format
+from onnxscope.model.summary import Summary
+from onnxscope.model.values import Value, format_shape
+
+_MOST_FINDINGS = 40
+
+
+class OverviewPage(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self._area = scrolling()
+        self._area.setAccessibleName("Overview")
+        self.setLayout(column(self._area))
+        self._summary: Summary | None = None
+        self._findings: object = None
+
+    def show_document(self, document: Document) -> None:
+        assert document.inspection
+        if (summary := document.inspection.summary) is not self._summary:
+            self._summary, self._findings = summary, None
+            self._findings_card = QWidget()
+            self._content = column(
+                _side_by_side(_values("Inputs", summary.inputs, summary), _values("Outputs", summary.outputs, summary)),
+                self._findings_card,
+                *_figures(summary),
+                STRETCH,
+                margin=MARGIN,
+                gap=MARGIN,
+            )
+            self._area.setWidget(panel(self._content))
+        if (findings := (document.findings, _checker_note(document))) != self._findings:
+            old, self._findings_card, self._findings = self._findings_card, _findings(*findings), findings
+            self._content.replaceWidget(old, self._findings_card)
+            old.hide()
+            old.deleteLater()
+
+
+def _side_by_side(*cards: QWidget) -> QBoxLayout:
+    layout = row(gap=MARGIN)
+    for card in cards:
+        layout.addWidget(card, 1)
+    return layout
+
+
+def _values(title: str, values: Sequence[Value], summary: Summary) -> Card:
+    if not values:
+        unknown = summary.format is Format.ORT
+        return Card(title, Label("Load the model to see them." if unknown else "None.", "muted"))
+    table = Table(title, ["Name", "Type", "Shape"])
+    table.set_rows([(value.name, value.dtype, value.shape_text) for value in values])
+    card = Card(title, table)
+    card.note.setText(f"{len(values):,}")
+    return card
+
+
+def _checker_note(document: Document) -> str:
+    if document.checking:
+        return "onnx's checker and shape inference are still running…"
+    return "onnx's checker and shape inference pass." if document.checker_findings == [] else ""
+
+
+def _findings(findings: Sequence[Finding], checker_note: str) -> Card:
+    card = Card("Findings")
+    card.note.setText(f"{len(findings) or 'None'}   {checker_note}")
+    for finding in findings[:_MOST_FINDINGS]:
+        standing = BY_SEVERITY[finding.severity]
+        line = row()
+        line.addWidget(IconLabel(standing.icon, standing.tone), 0, Qt.AlignmentFlag.AlignTop)
+        words = (
+            Label(f"{standing.word}: {finding.message}", wrap=True),
+            Label(finding.advice, "muted", wrap=True),
+        )
+        line.addLayout(column(*words, gap=1), 1)
+        card.body.addLayout(line)
+    if len(findings) > _MOST_FINDINGS:
+        card.body.addWidget(Label("`onnxscope inspect` lists the rest.", "muted"))
+    return card
+
+
+def _figures(summary: Summary) -> list[QWidget | QBoxLayout]:
+    model = Card("Model", facts_layout(summary.facts()))
+    if summary.format is Format.ORT:
+        return [model]
+    figures: list[QWidget | QBoxLayout] = [_side_by_side(model, _operators(summary))]
+    if summary.largest_weights:
+        figures.append(_side_by_side(_parameters(summary), _largest_weights(summary)))
+    if summary.metadata:
+        metadata = Table("Metadata", ["Key", "Value"], stretch=1)
+        metadata.set_rows(list(summary.metadata.items()))
+        figures.append(Card("Metadata", metadata))
+    return figures
+
+
+def _operators(summary: Summary) -> Card:
+    table = Table("Operators", ["", "", ""], stretch=2, numbers=[1])
+    table.set_rows([(name, f"{count:,}", "") for name, count in summary.operators.items()])
+    table.set_bars(2, list(summary.operators.values()))
+    card = Card("Operators", table)
+    card.note.setText(counted(len(summary.operators), "kind"))
+    return card
+
+
+def _parameters(summary: Summary) -> Card:
+    totals = summary.parameters_by_type
+    table = Table("Parameters by type", ["Type", "Parameters", "Size", ""], stretch=3, numbers=[1, 2])
+    table.set_rows([(total.dtype, f"{total.parameters:,}", format_size(total.bytes), "") for total in totals])
+    table.set_bars(3, [total.bytes for total in totals])
+    return Card("Parameters by type", table)
+
+
+def _largest_weights(summary: Summary) -> Card:
+    table = Table("Largest weights", ["Name", "Type", "Shape", "Size"], numbers=[3], most_rows=10)
+    table.set_rows([(w.name, w.dtype, format_shape(w.shape), format_size(w.bytes)) for w in summary.largest_weights])
+    return Card("Largest weights", table)

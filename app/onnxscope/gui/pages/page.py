@@ -1,0 +1,15 @@
+from PySide6.QtWidgets import QWidget
+
+from onnxscope.gui.state.document import Document
+
+
+class Page(QWidget):
+    """A tab. It is told about the selected model only while it is in front."""
+
+    @property
+    def is_drawn(self) -> bool:
+        return True
+
+    def show_document(self, document: Document) -> None:
+        """Called whenever the document changes, so it should rebuild only what has."""
+        raise NotImplementedError

@@ -1,0 +1,35 @@
+"""The setup that models load under, and the buttons that start and stop a load."""
+
+from PySide6.QtWidgets import QFrame
+
+from onnxscope.base.text import shorten
+from onnxscope.gui.commands import Commands
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, row
+from onnxscope.runtimes.runtime import bundled
+
+
+class SetupBar(QFrame):
+    def __init__(self, workspace: Workspace, commands: Commands) -> None:
+        super().__init__()
+        self.setProperty("role", "surface")
+        self._workspace = workspace
+        self._changes = Label("", "muted")
+        self._changes.setMinimumWidth(1)
+        self._reset = button("Reset", commands.reset_options, tip="Go back to the default options")
+        self._reset.setProperty("role", "link")
+        self.load = button("Load", workspace.load, tip="Load the model in a fresh worker (Ctrl+L)")
+        self.stop = button("Stop", commands.stop, tip="End the worker (Esc)")
+        runtime = Label("Runtime", "muted"), Label(bundled().version or "unknown")
+        options = button("Options…", commands.edit_options)
+        layout = row(*runtime, options, self._changes, self._reset, STRETCH, self.load, self.stop)
+        layout.setContentsMargins(14, 8, 12, 8)
+        self.setLayout(layout)
+        workspace.changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        document, changes = self._workspace.current, self._workspace.setup.changes()
+        self._changes.setText(shorten(", ".join(changes), 60))
+        self._reset.setVisible(bool(changes))
+        self.load.setEnabled(bool(document and document.inspection and not document.busy))
+        self.stop.setEnabled(bool(document and document.busy))

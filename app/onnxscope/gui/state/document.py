@@ -1,0 +1,173 @@
+"""One open model: what was read from it, and its latest trial."""
+
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from onnxscope.base.errors import UserError
+from onnxscope.gui.state.tasks import Lane, in_background, on_ui_thread
+from onnxscope.model.findings import Finding, worst_first
+from onnxscope.model.inspection import Inspection, inspect
+from onnxscope.runtimes.runtime import bundled
+from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.setup import Limits, Setup
+
+if TYPE_CHECKING:
+    from onnxscope.report.record import Report
+    from onnxscope.tensors.data import Data
+    from onnxscope.tensors.inputs import Inputs
+    from onnxscope.trial.session import Session
+
+Step = Callable[["Session"], tuple[Outcome, "Inputs | None"]]
+
+
+class Document(QObject):
+    changed = Signal()
+    was_read = Signal()
+
+    def __init__(self, path: Path, trials: Lane) -> None:
+        super().__init__()
+        self.path = path
+        self.inspection: Inspection | None = None
+        self.problem: UserError | None = None
+        self.reading = False
+        self.stale = False
+        self.wants_load = False
+        self.checker_findings: list[Finding] | None = None
+        self.checking = False
+        self.session: Session | None = None
+        self.activity: str | None = None
+        self.report: Report | None = None
+        self.supplied: Mapping[str, Data] = {}
+        self._trials = trials
+        self._obsolete = threading.Event()
+
+    @property
+    def busy(self) -> bool:
+        return self.activity is not None
+
+    @property
+    def unread(self) -> bool:
+        return not (self.reading or self.inspection or self.problem)
+
+    @property
+    def findings(self) -> list[Finding]:
+        own = self.inspection.findings if self.inspection else ()
+        return worst_first([*own, *(self.checker_findings or ())])
+
+    def read(self) -> None:
+        self.close()
+        obsolete = self._obsolete = threading.Event()
+        self.inspection = self.problem = self.checker_findings = self.session = self.report = None
+        self.reading, self.stale, self.checking = True, False, False
+        self.changed.emit()
+
+        def finish(result: Inspection | UserError) -> None:
+            if not obsolete.is_set():
+                self.reading = False
+                self.inspection, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
+                self.was_read.emit()
+                self.changed.emit()
+
+        in_background(lambda: inspect(self.path, bundled().version), finish, finish)
+
+    def check(self) -> None:
+        """Ask onnx's checker and shape inference, once."""
+        if not self.inspection or self.checking or self.checker_findings is not None:
+            return
+        model, obsolete = self.inspection.model, self._obsolete
+
+        def work() -> list[Finding]:
+            from onnxscope.model.findings.checker import check
+
+            return check(model, obsolete)
+
+        def finish(findings: list[Finding] | None) -> None:
+            if not obsolete.is_set():
+                self.checking, self.checker_findings = False, findings
+                self.changed.emit()
+
+        self.checking = True
+        self.changed.emit()
+        in_background(work, finish, lambda _: finish(None))
+
+    def load(self, setup: Setup, limits: Limits) -> None:
+        self.start_session(setup, limits)
+        self.perform("Loading", lambda session: (session.load(), None))
+
+    def start_session(self, setup: Setup, limits: Limits) -> None:
+        from onnxscope.trial.session import Session
+
+        assert self.inspection
+        self.release()
+        session = self.session = Session(self.inspection.model, setup, limits)
+        session.on_ended = lambda: on_ui_thread(lambda: self._on_worker_ended(session))
+        self.report = None
+
+    def perform(self, activity: str, step: Step) -> None:
+        """Take one step with the session, in the background, and keep its outcome."""
+        session, inspection = self.session, self.inspection
+        assert session
+        assert inspection
+
+        def work() -> "tuple[Report, Inputs | None]":
+            from onnxscope.report.record import report_of
+
+            outcome, inputs = step(session)
+            return report_of(session, outcome, inspection, inputs.feeds if inputs else None), inputs
+
+        self.activity, self.problem = activity, None
+        self.changed.emit()
+        self._trials.submit(
+            work, lambda result: self._conclude(session, *result), lambda error: self._refuse(session, error)
+        )
+
+    def stop(self) -> None:
+        if self.session and self.busy:
+            self.session.stop()
+
+    def release(self) -> None:
+        """Give up the worker. A finished trial stays on show; one in progress is forgotten."""
+        if session := self.session:
+            session.stop()
+            self._trials.submit(session.close)
+            if self.busy:
+                self.session = self.activity = self.report = None
+                self.changed.emit()
+
+    def close(self) -> None:
+        self._obsolete.set()
+        self.release()
+
+    def mark_stale(self, inspection: Inspection) -> None:
+        if inspection is self.inspection and not self.stale:
+            self.stale = True
+            self.changed.emit()
+
+    def _conclude(self, session: "Session", report: "Report", inputs: "Inputs | None") -> None:
+        from onnxscope.report import history
+
+        if session is not self.session or not self.inspection:
+            return
+        supplied = inputs.supplied if inputs else {}
+        self.activity, self.report, self.supplied = None, report, supplied
+        if session.model is not self.inspection.model:
+            self.inspection = self.inspection.with_model(session.model)
+        self.changed.emit()
+        self._trials.submit(lambda: history.remember(report, supplied), self._keep_hash)
+
+    def _keep_hash(self, kept: "Report") -> None:
+        if self.report and self.report.created == kept.created:
+            self.report = kept
+
+    def _refuse(self, session: "Session", error: UserError) -> None:
+        if session is self.session:
+            self.activity, self.problem = None, error
+            self.changed.emit()
+
+    def _on_worker_ended(self, session: "Session") -> None:
+        if session is self.session and not self.busy and session.died_while_idle:
+            self.perform("Checking", lambda session: (session.idle_death(), None))

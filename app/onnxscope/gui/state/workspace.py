@@ -1,0 +1,174 @@
+"""The open models, which of them is selected, and the setup that they load under."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from onnxscope.base import settings
+from onnxscope.base.errors import UserError
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.tasks import Lane, in_background
+from onnxscope.model.discover import find_models
+from onnxscope.model.inspection import Inspection
+from onnxscope.trial.setup import Limits, Setup
+
+_LOOK_AT_DISK_MS = 1000
+
+
+class Workspace(QObject):
+    added = Signal(Document)
+    removed = Signal(Document)
+    changed = Signal()
+    """The selection, the selected model or the setup has changed."""
+    refused = Signal(UserError)
+
+    def __init__(self, *, autoload: bool = True, check: bool = True) -> None:
+        super().__init__()
+        self.documents: list[Document] = []
+        self.current: Document | None = None
+        self.setup, self.limits = Setup(), Limits()
+        self.searches = 0
+        # One lane for all trials, so that there is one worker at a time.
+        self.trials = Lane()
+        self._autoload, self._check = autoload, check
+        self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
+        self._disk_timer.timeout.connect(self._look_at_disk)
+        self._disk_timer.start()
+        self._closed = False
+
+    def open(self, paths: Sequence[Path]) -> None:
+        """Open files, and the models in folders. The first one found is selected."""
+        if paths:
+            self.searches += 1
+            self.changed.emit()
+            in_background(partial(_search, paths), self._on_found, lambda error: self._on_found(([], [error])))
+
+    def select(self, document: Document | None) -> None:
+        if document is self.current:
+            return
+        previous, self.current = self.current, document
+        if previous:
+            previous.release()
+        if document and document.unread:
+            document.read()
+        self._start_on_current()
+        self.changed.emit()
+
+    def close(self, document: Document) -> None:
+        position = self.documents.index(document)
+        self.documents.remove(document)
+        if document is self.current:
+            self.select(self.documents[min(position, len(self.documents) - 1)] if self.documents else None)
+        document.close()
+        self.removed.emit(document)
+        document.deleteLater()
+        self._read_next()
+
+    def close_all(self) -> None:
+        self.select(None)
+        documents, self.documents = self.documents, []
+        for document in documents:
+            document.close()
+            self.removed.emit(document)
+            document.deleteLater()
+
+    def load(self) -> None:
+        document = self.current
+        if document and document.inspection:
+            if document.inspection.changed_on_disk():
+                document.read()  # The worker would load the new file, so the pages must describe that one.
+                document.wants_load = True
+            else:
+                document.load(self.setup, self.limits)
+
+    def configure(self, setup: Setup, limits: Limits) -> None:
+        self.setup, self.limits = setup, limits
+        self.load()
+        self.changed.emit()
+
+    def shut_down(self) -> None:
+        self._closed = True
+        self._disk_timer.stop()
+        for document in self.documents:
+            document.close()
+        self.trials.finish(seconds=10)
+
+    def _on_found(self, result: tuple[list[Path], list[UserError]]) -> None:
+        paths, refusals = result
+        self.searches -= 1
+        if self._closed:
+            return
+        known = {document.path: document for document in self.documents}
+        documents = [known.get(path) or self._add(path) for path in dict.fromkeys(paths)]
+        if documents:
+            if documents[0].stale or not (documents[0].inspection or documents[0].reading):
+                documents[0].read()
+            self.select(documents[0])
+        for refusal in refusals:
+            self.refused.emit(refusal)
+        self._read_next()
+        self.changed.emit()
+
+    def _add(self, path: Path) -> Document:
+        document = Document(path, self.trials)
+        document.setParent(self)
+        document.was_read.connect(self._on_read)
+        document.changed.connect(self._on_document_changed)
+        self.documents.append(document)
+        self.added.emit(document)
+        return document
+
+    def _on_document_changed(self) -> None:
+        if self.sender() is self.current:
+            self.changed.emit()
+
+    def _on_read(self) -> None:
+        if self.sender() is self.current:
+            self._start_on_current()
+        self._read_next()
+
+    def _read_next(self) -> None:
+        if not any(document.reading for document in self.documents):
+            for document in self.documents:
+                if document.unread:
+                    return document.read()
+        return None
+
+    def _start_on_current(self) -> None:
+        document = self.current
+        if document and document.inspection:
+            if (self._autoload or document.wants_load) and not document.session:
+                document.wants_load = False
+                self.load()
+            if self._check:
+                document.check()
+
+    def _look_at_disk(self) -> None:
+        watched = [(entry, entry.inspection) for entry in self.documents if entry.inspection and not entry.stale]
+
+        def finish(changed: list[tuple[Document, Inspection]]) -> None:
+            for document, inspection in changed:
+                if document in self.documents:
+                    document.mark_stale(inspection)
+            if not self._closed:
+                self._disk_timer.start()
+
+        # Polling, unlike a watcher, also sees a replaced file, a link's target and a network drive.
+        in_background(lambda: [entry for entry in watched if entry[1].changed_on_disk()], finish)
+
+
+def _search(paths: Sequence[Path]) -> tuple[list[Path], list[UserError]]:
+    found: list[Path] = []
+    refusals = []
+    for path in paths:
+        try:
+            found += find_models(path)
+        except UserError as error:
+            refusals.append(error)
+        except OSError:
+            found.append(path)  # Reading it will name the cause.
+    if found:
+        settings.remember_recent(paths[: settings.RECENT_KEPT])
+    return found, refusals

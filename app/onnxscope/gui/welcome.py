@@ -1,0 +1,65 @@
+"""The empty window."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from onnxscope.base import settings
+from onnxscope.base.files import resource
+from onnxscope.base.text import printable, shorten
+from onnxscope.gui.commands import Commands
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, button, column, panel, row, tooltip
+
+SAMPLES = {
+    "healthy.onnx": ("A healthy model", "A small image classifier that loads and runs."),
+    "crashes-on-load.onnx": ("A model that crashes", "Valid ONNX that really kills ONNX Runtime."),
+}
+_RECENT_SHOWN = 5
+
+
+class Welcome(QWidget):
+    def __init__(self, workspace: Workspace, commands: Commands) -> None:
+        super().__init__()
+        self._workspace = workspace
+        title = Label("Drop an ONNX model here", "title")
+        about = Label("It loads in a separate process, so a crash there is explained here.", "muted")
+        for label in (title, about):
+            label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        openers = (
+            button("Open models…", commands.open_files, primary=True),
+            button("Open a folder…", commands.open_folder),
+        )
+        icon = row(STRETCH, IconLabel("drop", "accent", 48), STRETCH)
+        zone = panel(column(icon, title, about, row(STRETCH, *openers, STRETCH), margin=36, gap=14), "dropzone")
+        samples = column(Label("Or try a sample", "heading"), gap=2)
+        for file, (name, description) in SAMPLES.items():
+            samples.addLayout(row(self._link(name, resource("samples", file)), Label(description, "muted"), STRETCH))
+        self._recent = QWidget()
+        self._centre = column(zone, samples, self._recent, gap=22)
+        content = panel(self._centre)
+        content.setMinimumWidth(620)
+        self.setLayout(column(STRETCH, row(STRETCH, content, STRETCH), STRETCH))
+
+    def showEvent(self, _: QShowEvent) -> None:
+        paths = [Path(entry) for entry in settings.load().recent[:_RECENT_SHOWN]]
+        lines = [
+            row(self._link(path.name, path), Label(shorten(str(path.parent), 56), "muted"), STRETCH) for path in paths
+        ]
+        old, self._recent = (
+            self._recent,
+            panel(column(Label("Recent" if paths else "", "heading"), *lines, gap=2)),
+        )
+        self._centre.replaceWidget(old, self._recent)
+        old.hide()
+        old.deleteLater()
+
+    def _link(self, text: str, path: Path) -> QWidget:
+        link = button(shorten(printable(text), 40).replace("&", "&&"), partial(self._workspace.open, [path]))
+        link.setProperty("role", "link")
+        link.setCursor(Qt.CursorShape.PointingHandCursor)
+        link.setToolTip(tooltip(str(path)))
+        return link

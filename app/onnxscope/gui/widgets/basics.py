@@ -1,0 +1,152 @@
+"""Labels, buttons and layouts, made one way everywhere."""
+
+import html
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from onnxscope.base.text import printable, shorten
+from onnxscope.gui import theme
+
+GAP = 8
+MARGIN = 12
+STRETCH = None
+W = TypeVar("W", bound=QWidget)
+Item = QWidget | QLayout | None
+
+
+class Label(QLabel):
+    """Selectable plain text. A model's names must never be taken for markup."""
+
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = False) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        if wrap:
+            # A long name without spaces must not widen the window.
+            policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+            policy.setHeightForWidth(True)
+            self.setSizePolicy(policy)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(printable(text))
+
+    def show_text(self, text: str) -> None:
+        """Set the text, and take no room without one."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class IconLabel(QWidget):
+    def __init__(self, name: str = "idle", tone: str = "muted", size: int = 16) -> None:
+        super().__init__()
+        self.setFixedSize(QSize(size, size))
+        self.set_icon(name, tone)
+
+    def set_icon(self, name: str, tone: str) -> None:
+        self._name, self._tone = name, tone
+        self.update()
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            theme.icon(self._name, self._tone).paint(painter, self.rect())
+
+
+class Card(QFrame):
+    def __init__(self, title: str, *content: Item) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.title, self.note = Label(title, "heading"), Label("", "muted")
+        self.header = row(self.title, self.note, STRETCH)
+        self.body = column(self.header, *content, margin=MARGIN, gap=6)
+        self.body.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setLayout(self.body)
+
+
+def button(text: str, on_click: Callable[[], object], *, primary: bool = False, tip: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setProperty("role", "primary" if primary else "")
+    made.setAutoDefault(False)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+def named(widget: W, name: str) -> W:
+    """Give a control without a label the name that a screen reader says."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def row(*items: Item, margin: int = 0, gap: int = GAP) -> QBoxLayout:
+    return _fill(QHBoxLayout(), items, margin, gap)
+
+
+def column(*items: Item, margin: int = 0, gap: int = GAP) -> QBoxLayout:
+    return _fill(QVBoxLayout(), items, margin, gap)
+
+
+def panel(layout: QLayout, role: str = "") -> QFrame:
+    frame = QFrame()
+    frame.setProperty("role", role)
+    frame.setLayout(layout)
+    return frame
+
+
+def scrolling(content: QWidget | None = None) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    if content:
+        area.setWidget(content)
+    return area
+
+
+def restyle(widget: QWidget, name: str, value: str) -> None:
+    """Set a property that the style sheet selects on."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so plain text has to be escaped into some."""
+    return f"<p style='white-space:pre-wrap'>{html.escape(printable(shorten(text, 1500)))}</p>" if text else ""
+
+
+def pass_drops_up(parent: QWidget) -> None:
+    """Text boxes and plots swallow drops that are meant for what is around them."""
+    for child in parent.findChildren(QWidget):
+        if child.acceptDrops() and not child.property("takes_files"):
+            child.setAcceptDrops(False)
+
+
+def _fill(layout: QBoxLayout, items: tuple[Item, ...], margin: int, gap: int) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(gap)
+    for item in items:
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        else:
+            layout.addWidget(item)
+    return layout

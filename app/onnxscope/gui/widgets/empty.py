@@ -1,0 +1,23 @@
+"""What a page shows when it has nothing else: why, and what to do."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, column, row
+
+
+class EmptyState(QWidget):
+    def __init__(self, icon: str = "idle", title: str = "", advice: str = "", *actions: QWidget) -> None:
+        super().__init__()
+        self._icon = IconLabel(size=32)
+        self.title, self.advice = Label("", "heading", wrap=True), Label("", "muted", wrap=True)
+        for label in (self.title, self.advice):
+            label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        icon_row, action_row = row(STRETCH, self._icon, STRETCH), row(STRETCH, *actions, STRETCH)
+        self.setLayout(column(STRETCH, icon_row, self.title, self.advice, action_row, STRETCH, margin=16))
+        self.say(icon, title, advice)
+
+    def say(self, icon: str, title: str, advice: str = "", tone: str = "faint") -> None:
+        self._icon.set_icon(icon, tone)
+        self.title.setText(title)
+        self.advice.setText(advice)

@@ -1,0 +1,152 @@
+"""The main window: where each part goes, and which is shown."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
+
+from onnxscope.base import settings
+from onnxscope.base.errors import UserError
+from onnxscope.base.text import printable
+from onnxscope.gui.banner import Banner, Notice
+from onnxscope.gui.commands import Commands
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.model_list import ModelList
+from onnxscope.gui.pages.overview import OverviewPage
+from onnxscope.gui.pages.page import Page
+from onnxscope.gui.setup_bar import SetupBar
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.standing import Standing
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.welcome import Welcome
+from onnxscope.gui.widgets.basics import button, column, panel
+from onnxscope.gui.widgets.drops import dropped_paths
+from onnxscope.gui.widgets.empty import EmptyState
+
+if TYPE_CHECKING:
+    from onnxscope.gui.monitor.panel import Monitor
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, workspace: Workspace, *, remember: bool = True) -> None:
+        super().__init__()
+        self.workspace, self._remember = workspace, remember
+        self.commands = commands = Commands(self, workspace)
+        self.setAcceptDrops(True)
+        self.resize(1280, 800)
+        self.pages: dict[str, Page] = {"overview": OverviewPage()}
+        self.welcome = Welcome(workspace, commands)
+        self.models = ModelList(workspace, commands)
+        self.setup_bar = SetupBar(workspace, commands)
+        self.banner = Banner(commands)
+        self.stale_notice = Notice(button("Reload", commands.reload, primary=True))
+        self.stale_notice.say(Standing("reload", "warn", ""), "This model has changed on disk.")
+        self._try_again = button("Try again", commands.reload)
+        self.placeholder = EmptyState("busy", "", "", self._try_again)
+        self.monitor: Monitor | None = None
+        self._lay_out()
+        self._add_view_actions()
+        workspace.changed.connect(self._refresh)
+        workspace.refused.connect(self._on_refused)
+        self._tabs.currentChanged.connect(self._refresh)
+        self._refresh()
+
+    @property
+    def page(self) -> Page:
+        return list(self.pages.values())[self._tabs.currentIndex()]
+
+    @property
+    def is_drawn(self) -> bool:
+        document = self.workspace.current
+        if self.workspace.searches or (document and document.reading):
+            return False
+        if not (document and document.inspection):
+            return True
+        return self.page.is_drawn and (self.monitor is None or self.monitor.is_drawn)
+
+    def show_page(self, name: str) -> None:
+        self._tabs.setCurrentWidget(self.pages[name])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dropped_paths(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Always a copy: accepting a proposed move would have the file manager delete the model.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.workspace.open(dropped_paths(event.mimeData()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._remember:
+            settings.update(geometry=bytes(self.saveGeometry().data()))
+        self.workspace.shut_down()
+        event.accept()
+
+    def _lay_out(self) -> None:
+        self._tabs = QTabWidget(documentMode=True)
+        self._tabs.tabBar().setDrawBase(False)
+        for name, page in self.pages.items():
+            self._tabs.addTab(page, name.title())
+        self._page_and_monitor = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._page_and_monitor.addWidget(self._tabs)
+        self._page_and_monitor.setStretchFactor(0, 1)
+        opened = column(self.setup_bar, self.stale_notice, self.banner, gap=0)
+        opened.addWidget(self._page_and_monitor, 1)
+        self._opened = panel(opened)
+        self._subject = QStackedWidget()
+        self._subject.addWidget(self.placeholder)
+        self._subject.addWidget(self._opened)
+        self._workbench = QSplitter(childrenCollapsible=False)
+        self._workbench.addWidget(self.models)
+        self._workbench.addWidget(self._subject)
+        self._workbench.setStretchFactor(1, 1)
+        self._workbench.setSizes([210, 1070])
+        self._centre = QStackedWidget()
+        self._centre.addWidget(self.welcome)
+        self._centre.addWidget(self._workbench)
+        self.setCentralWidget(self._centre)
+
+    def _add_view_actions(self) -> None:
+        view = self.commands.menus["&View"]
+        view.addSeparator()
+        for number, name in enumerate(self.pages, 1):
+            view.addAction(f"&{name.title()}", QKeySequence(f"Ctrl+{number}"), partial(self.show_page, name))
+        view.addSeparator()
+        self._show_monitor = view.addAction("&Memory and log", QKeySequence("Ctrl+M"), self._refresh)
+        self._show_monitor.setCheckable(True)
+        self._show_monitor.setChecked(True)
+
+    def _refresh(self) -> None:
+        document = self.workspace.current
+        self.setWindowTitle(f"{printable(document.path.name)} – onnxscope" if document else "onnxscope")
+        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self.welcome)
+        self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
+        self._try_again.setVisible(bool(document and document.problem))
+        if document and document.inspection:
+            self.stale_notice.setVisible(document.stale)
+            self.banner.show_document(document)
+            self.page.show_document(document)
+        elif document and document.problem:
+            self.placeholder.say("error", document.problem.problem, document.problem.advice, "bad")
+        else:
+            self.placeholder.say("busy", f"Reading {document.path.name}…" if document else "Looking for models…")
+        self._refresh_monitor(document)
+
+    def _refresh_monitor(self, document: Document | None) -> None:
+        has_trial = bool(document and document.session)
+        if has_trial and not self.monitor:
+            from onnxscope.gui.monitor.panel import Monitor
+
+            self.monitor = Monitor()
+            self._page_and_monitor.addWidget(self.monitor)
+            self._page_and_monitor.setSizes([self.height(), 200])
+        if self.monitor:
+            self.monitor.setVisible(has_trial and self._show_monitor.isChecked())
+            self.monitor.follow(document)
+
+    def _on_refused(self, error: UserError) -> None:
+        prompts.refuse(self, error)

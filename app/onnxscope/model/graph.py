@@ -1,0 +1,153 @@
+"""A model as immutable records."""
+
+import math
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeAlias
+
+from onnxscope.base.records import Record
+from onnxscope.model import dtypes
+from onnxscope.model.values import Value
+
+
+class Span(Record):
+    offset: int
+    length: int
+
+
+class External(Record):
+    """Where a model says that a weight is. `location` is a stranger's text, not yet a path."""
+
+    location: str
+    offset: int
+    length: int | None
+
+
+class Weight(Record):
+    """A constant tensor. `data` is its serialized TensorProto, or where that or its payload lies on disk."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes | Span | External
+    raw_size: int | None = None
+    dense_shape: tuple[int, ...] | None = None
+
+    @property
+    def count(self) -> int:
+        return max(math.prod(self.shape), 0)
+
+    @property
+    def size(self) -> int:
+        if self.dtype == "string":
+            return len(self.data) if isinstance(self.data, bytes) else self.data.length or 0
+        return dtypes.byte_size(self.dtype, self.count)
+
+
+AttributeItem: TypeAlias = "int | float | str | Weight | Graph | Value"
+AttributeValue: TypeAlias = "AttributeItem | tuple[AttributeItem, ...] | None"
+
+
+class Node(Record):
+    name: str
+    op_type: str
+    domain: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: Mapping[str, AttributeValue]
+    subgraphs: tuple["Graph", ...] = ()
+    constant: Weight | None = None
+
+    @property
+    def label(self) -> str:
+        """The node's name or, as many have none, something that finds it."""
+        return self.name or f"{self.op_type} -> {next(filter(None, self.outputs), '?')}"
+
+    def all_inputs(self) -> tuple[str, ...]:
+        """Its inputs, and what its subgraphs take from the graphs around them."""
+        captured = (name for graph in self.subgraphs for name in graph.captures)
+        return (*filter(None, self.inputs), *captured)
+
+
+class Graph(Record):
+    name: str
+    inputs: tuple[Value, ...] = ()
+    outputs: tuple[Value, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    initializers: tuple[Weight, ...] = ()
+    overridable: tuple[Value, ...] = ()
+    """Initializers that are also declared as inputs. They are not among `inputs`."""
+    captures: tuple[str, ...] = ()
+    """Names that it uses and does not define."""
+
+    def walk(self) -> Iterator["Graph"]:
+        """This graph and every graph inside it."""
+        yield self
+        for node in self.nodes:
+            for subgraph in node.subgraphs:
+                yield from subgraph.walk()
+
+    def weights(self) -> Iterator[Weight]:
+        """Its own initializers and the values of its own `Constant` nodes."""
+        yield from self.initializers
+        yield from (node.constant for node in self.nodes if node.constant)
+
+
+class Function(Record):
+    domain: str
+    name: str
+    body: Graph
+
+
+class Format(StrEnum):
+    ONNX = "ONNX"
+    JSON = "ONNX as JSON"
+    TEXTPROTO = "ONNX as protobuf text"
+    TEXT = "ONNX as text"
+    ORT = "ORT"
+
+
+class Stamp(Record):
+    """Enough to notice that a file has changed."""
+
+    size: int
+    modified_ns: int
+
+    @staticmethod
+    def of(path: Path) -> "Stamp | None":
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return Stamp(status.st_size, status.st_mtime_ns)
+
+
+class Model(Record):
+    path: Path
+    binary: Path
+    """The file that ONNX Runtime can load: `path`, or a scratch copy of a model written as text."""
+    format: Format
+    stamp: Stamp
+    graph: Graph
+    ir_version: int = 0
+    opsets: Mapping[str, int] = {}
+    producer: str = ""
+    metadata: tuple[tuple[str, str], ...] = ()
+    functions: tuple[Function, ...] = ()
+    skeleton: bytes = b""
+    """The serialized ModelProto without the payloads of its large tensors."""
+
+    @property
+    def loads_from_its_path(self) -> bool:
+        """False for a model written as text, and for a file name that is not Unicode."""
+        return self.binary == self.path and not any("\ud800" <= letter <= "\udfff" for letter in str(self.path))
+
+    def all_graphs(self) -> Iterator[Graph]:
+        yield from self.graph.walk()
+        for function in self.functions:
+            yield from function.body.walk()
+
+    def all_weights(self) -> Iterator[Weight]:
+        for graph in self.all_graphs():
+            yield from graph.weights()

@@ -1,0 +1,41 @@
+"""All that is known of a model without loading it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from onnxscope.base.records import Record, replace
+from onnxscope.model.external import locate
+from onnxscope.model.findings import Finding, Severity, find
+from onnxscope.model.graph import Model, Stamp
+from onnxscope.model.read import read_model
+from onnxscope.model.summary import Summary, summarize
+
+_MOST_FILES_WATCHED = 20
+
+
+class Inspection(Record):
+    model: Model
+    summary: Summary
+    findings: tuple[Finding, ...]
+    stamps: Mapping[Path, Stamp | None]
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity is Severity.ERROR for finding in self.findings)
+
+    def changed_on_disk(self) -> bool:
+        """Whether the model or its external data has been written, removed, or has turned up."""
+        return any(Stamp.of(path) != stamp for path, stamp in self.stamps.items())
+
+    def with_model(self, model: Model) -> "Inspection":
+        """For an `.ort` model, once a worker has told its inputs and outputs."""
+        summary = replace(self.summary, inputs=model.graph.inputs, outputs=model.graph.outputs)
+        return replace(self, model=model, summary=summary)
+
+
+def inspect(path: Path, runtime_version: str | None) -> Inspection:
+    model = read_model(path)
+    summary = summarize(model)
+    files = (locate(model.path.parent, location) for location in summary.external_files[:_MOST_FILES_WATCHED])
+    stamps = {model.path: model.stamp} | {file: Stamp.of(file) for file in files if file}
+    return Inspection(model, summary, tuple(find(model, runtime_version)), stamps)

@@ -1,0 +1,47 @@
+"""The child side of `native.ask`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from onnxscope.worker.lifeline import prepare_child
+
+
+def _parse(source: bytes) -> bytes:
+    import onnx.parser
+
+    return onnx.parser.parse_model(source.decode()).SerializeToString()
+
+
+def _check(model: bytes) -> bytes:
+    """What the checker and shape inference object to, with a NUL between."""
+    import onnx
+
+    def objection(tool: Callable[[], object]) -> str:
+        try:
+            tool()
+        except Exception as error:  # Its C++ raises many kinds, and each is an answer.
+            return _words(error)
+        return ""
+
+    checker = objection(lambda: onnx.checker.check_model(model))
+    inference = objection(lambda: onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True))
+    return f"{checker}\0{inference}".encode()
+
+
+TASKS = {"parse": _parse, "check": _check}
+
+
+def serve(arguments: list[str]) -> int:
+    prepare_child()
+    task, folder = TASKS[arguments[0]], Path(arguments[1])
+    try:
+        (folder / "answer").write_bytes(task((folder / "request").read_bytes()))
+    except Exception as error:
+        (folder / "refusal").write_text(_words(error), "utf-8")
+    return 0
+
+
+def _words(error: Exception) -> str:
+    detail = error.args[0] if error.args else None
+    words = detail.decode(errors="replace") if isinstance(detail, bytes) else str(error)
+    return words.replace("\0", "") or type(error).__name__

@@ -1,0 +1,53 @@
+"""A model's skeleton in a form that onnx's own tools accept, without the weights."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from onnxscope.base.errors import UserError
+from onnxscope.model import convert
+from onnxscope.model.graph import Model
+from onnxscope.model.protos import pb
+from onnxscope.model.skeleton import INLINE_BYTES
+from onnxscope.model.weights import read_tensor
+
+
+def portable_skeleton(model: Model) -> bytes:
+    proto = pb.ModelProto.FromString(model.skeleton)
+    tensors = list(_graph_tensors(proto.graph))
+    for function in proto.functions:
+        tensors += _node_tensors(function.node)
+    for tensor, checker_reads_it in tensors:
+        if tensor.external_data:
+            _detach(model, tensor, checker_reads_it)
+    return proto.SerializeToString()
+
+
+def _detach(model: Model, tensor: "pb.TensorProto", checker_reads_it: bool) -> None:
+    weight = convert.weight(tensor)
+    # Shape inference reads small tensors, such as the target of a Reshape.
+    if checker_reads_it or weight.size <= INLINE_BYTES:
+        with suppress(UserError):
+            tensor.CopyFrom(read_tensor(model, weight))
+            return
+    # The checker takes a location that starts with "#" for data held in memory, and looks for no file.
+    del tensor.external_data[:]
+    tensor.data_location = tensor.EXTERNAL
+    tensor.external_data.add(key="location", value="#elsewhere")
+
+
+def _graph_tensors(graph: "pb.GraphProto") -> Iterator[tuple["pb.TensorProto", bool]]:
+    """Each tensor, and whether the checker reads its data."""
+    yield from ((tensor, False) for tensor in graph.initializer)
+    for sparse in graph.sparse_initializer:
+        yield from ((sparse.values, False), (sparse.indices, True))
+    yield from _node_tensors(graph.node)
+
+
+def _node_tensors(nodes: Iterable["pb.NodeProto"]) -> Iterator[tuple["pb.TensorProto", bool]]:
+    for node in nodes:
+        for attribute in node.attribute:
+            yield from ((tensor, False) for tensor in (attribute.t, *attribute.tensors))
+            for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
+                yield from ((sparse.values, False), (sparse.indices, True))
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _graph_tensors(graph)

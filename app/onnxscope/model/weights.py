@@ -1,0 +1,43 @@
+"""Reading one weight from disk, when someone looks at it."""
+
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import reading
+from onnxscope.base.text import quoted
+from onnxscope.model import dtypes
+from onnxscope.model.external import links_away, locate
+from onnxscope.model.graph import Model, Span, Stamp, Weight
+from onnxscope.model.protos import pb
+
+
+def read_tensor(model: Model, weight: Weight) -> "pb.TensorProto":
+    """The weight with its data inline."""
+    if isinstance(weight.data, bytes):
+        return pb.TensorProto.FromString(weight.data)
+    if isinstance(weight.data, Span):
+        if Stamp.of(model.path) != model.stamp:
+            raise UserError(f"{model.path.name} has changed since it was opened.", "Reload it.")
+        try:
+            return pb.TensorProto.FromString(_read(model.binary, weight.data, weight))
+        except DecodeError as error:
+            raise UserError(f"The data of {quoted(weight.name)} is damaged.", "Export it again.") from error
+    file = locate(model.path.parent, weight.data.location)
+    if file is None or links_away(model, file):
+        raise UserError(f"The data of {quoted(weight.name)} lies outside the model's folder.", "It is not read.")
+    return pb.TensorProto(
+        name=weight.name,
+        dims=weight.shape,
+        data_type=dtypes.BY_NAME[weight.dtype].code,
+        raw_data=_read(file, Span(weight.data.offset, weight.size), weight),
+    )
+
+
+def _read(path: Path, span: Span, weight: Weight) -> bytes:
+    with reading(path) as file:
+        if not 0 <= span.offset <= path.stat().st_size - span.length:
+            raise UserError(f"{path.name} ends before the data of {quoted(weight.name)}.", "Download it again.")
+        file.seek(span.offset)
+        return file.read(span.length)

@@ -1,0 +1,120 @@
+"""Starting a child and learning how it ended."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from onnxscope.base.errors import UserError
+from onnxscope.process.ending import Ending, ending_from
+from onnxscope.process.memory import MemoryGauge
+from onnxscope.worker.lifeline import LIFELINE_VARIABLE
+
+
+class Child:
+    """A fresh process that reads commands from us and writes all that it prints to a file.
+
+    A file, unlike a pipe, never blocks the child and keeps its last words on every platform.
+    """
+
+    def __init__(self, command: Sequence[str], output: Path, environment: Mapping[str, str] = {}) -> None:
+        self.ending: Ending | None = None
+        self.on_ended: Callable[[], None] = lambda: None
+        self._ended = threading.Event()
+        self._start_error: OSError | None = None
+        started = threading.Event()
+        variables = {**os.environ, **environment, "ORT_DISABLE_TELEMETRY": "1"}
+        # One thread starts the child and does every wait: ptrace answers only to that thread.
+        threading.Thread(
+            target=self._keep, args=(command, variables, output, started), name="child keeper", daemon=True
+        ).start()
+        started.wait()
+        if self._start_error:
+            reason = self._start_error.strerror
+            raise UserError(f"Cannot start {command[0]}: {reason}.", "Check that it can be run.")
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def send(self, data: bytes) -> None:
+        assert self._process.stdin
+        # A dead child is reported by its ending, not by a broken pipe.
+        with suppress(OSError, ValueError):
+            self._process.stdin.write(data)
+            self._process.stdin.flush()
+
+    def wait(self, seconds: float | None = None) -> bool:
+        return self._ended.wait(seconds)
+
+    def kill(self) -> None:
+        """End the child and whatever it started, and wait until it is gone."""
+        if not self._ended.is_set():
+            with suppress(OSError):
+                if sys.platform == "win32":
+                    self._job.terminate()
+                    self._process.kill()
+                else:
+                    os.killpg(self.pid, signal.SIGKILL)
+        # A process stuck in a driver cannot be killed; that must not hang us too.
+        self._ended.wait(10)
+
+    def _keep(self, command: Sequence[str], variables: dict[str, str], output: Path, started: threading.Event) -> None:
+        try:
+            release = self._start(command, variables, output)
+            self.memory = MemoryGauge(self.pid)
+        except OSError as error:
+            self._start_error = error
+            return
+        finally:
+            started.set()
+        if sys.platform == "linux":
+            from onnxscope.process.tracer import wait_traced
+
+            self._process.returncode = wait_traced(self.pid, before_exit=self.memory.read)
+        self.ending = ending_from(self._process.wait())
+        release()
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        self._ended.set()
+        self.on_ended()
+
+    def _start(self, command: Sequence[str], variables: dict[str, str], output: Path) -> Callable[[], None]:
+        """Start the process, tied to our life. Returns what releases the tie."""
+        with output.open("ab") as sink:
+            if sys.platform == "win32":
+                from onnxscope.process.windows_job import Job
+
+                self._job = Job()
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=sink,
+                    stderr=sink,
+                    env=variables,
+                    creationflags=subprocess.CREATE_NO_WINDOW,
+                )
+                self._job.adopt(self._process.pid)
+                return self._job.close
+            theirs, ours = os.pipe()
+            try:
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=sink,
+                    stderr=sink,
+                    env={**variables, LIFELINE_VARIABLE: str(theirs)},
+                    pass_fds=[theirs],
+                    start_new_session=True,
+                )
+            except OSError:
+                os.close(ours)
+                raise
+            finally:
+                os.close(theirs)
+            return lambda: os.close(ours)

@@ -1,0 +1,67 @@
+"""An exit code, read as a signal or a Windows status."""
+
+import signal
+import sys
+
+from onnxscope.base.records import Record
+
+_BAD_MEMORY = "it touched memory that is not its own"
+_ABORTED = "it stopped itself after an internal check failed"
+_BAD_INSTRUCTION = "it used an instruction that this CPU does not have"
+_SIGNAL_MEANINGS = {
+    "SIGSEGV": _BAD_MEMORY,
+    "SIGABRT": _ABORTED,
+    "SIGFPE": "an integer division was by zero, or overflowed",
+    "SIGILL": _BAD_INSTRUCTION,
+    "SIGBUS": "it read a misaligned address, or a mapped file that has shrunk",
+    "SIGTRAP": _ABORTED,
+}
+_WINDOWS_STATUSES = {
+    0x80000003: ("STATUS_BREAKPOINT", _ABORTED),
+    0xC0000005: ("STATUS_ACCESS_VIOLATION", _BAD_MEMORY),
+    0xC0000006: ("STATUS_IN_PAGE_ERROR", "a mapped file could not be read"),
+    0xC0000017: ("STATUS_NO_MEMORY", "Windows had no memory left for it"),
+    0xC000001D: ("STATUS_ILLEGAL_INSTRUCTION", _BAD_INSTRUCTION),
+    0xC000007B: ("STATUS_INVALID_IMAGE_FORMAT", "a library is built for another architecture"),
+    0xC0000094: ("STATUS_INTEGER_DIVIDE_BY_ZERO", "an integer division was by zero, or overflowed"),
+    0xC0000095: ("STATUS_INTEGER_OVERFLOW", "an integer division overflowed"),
+    0xC00000FD: ("STATUS_STACK_OVERFLOW", "it ran out of stack"),
+    0xC0000135: ("STATUS_DLL_NOT_FOUND", "a library that it needs is missing"),
+    0xC0000139: ("STATUS_ENTRYPOINT_NOT_FOUND", "a library that it needs has the wrong version"),
+    0xC0000142: ("STATUS_DLL_INIT_FAILED", "a library failed while it was starting"),
+    0xC0000374: ("STATUS_HEAP_CORRUPTION", "it overwrote its own heap"),
+    0xC0000409: ("STATUS_STACK_BUFFER_OVERRUN", _ABORTED),
+    0xE06D7363: ("STATUS_CPP_EXCEPTION", "nothing caught a C++ exception"),
+}
+_WINDOWS_ABORT = 3
+_SENT_BY_OTHERS = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"}
+
+
+class Ending(Record):
+    exit_code: int
+    signal: str | None = None
+    meaning: str = ""
+
+    @property
+    def killed_from_outside(self) -> bool:
+        return self.signal in _SENT_BY_OTHERS
+
+    def __str__(self) -> str:
+        return self.signal or f"exit code {self.exit_code}"
+
+
+def ending_from(exit_code: int, *, windows: bool = sys.platform == "win32") -> Ending:
+    if windows:
+        status = exit_code & 0xFFFFFFFF
+        if status == _WINDOWS_ABORT:
+            return Ending(status, "SIGABRT", _ABORTED)
+        if status < 0x80000000:
+            return Ending(status)
+        return Ending(status, *_WINDOWS_STATUSES.get(status, (f"0x{status:08X}", "")))
+    if exit_code >= 0:
+        return Ending(exit_code)
+    try:
+        name = signal.Signals(-exit_code).name
+    except ValueError:
+        name = f"SIG{-exit_code}"
+    return Ending(exit_code, name, _SIGNAL_MEANINGS.get(name, ""))

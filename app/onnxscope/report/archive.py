@@ -1,0 +1,91 @@
+"""The zip that is sent to a maintainer."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from onnxscope.base import stored
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import check_destination, writing
+from onnxscope.base.records import Record, replace
+from onnxscope.model.external import external_files
+from onnxscope.model.read import read_model
+from onnxscope.report import render
+from onnxscope.report.masking import Masker
+from onnxscope.report.record import FORMAT_VERSION, Report, with_hash
+from onnxscope.tensors import npy
+from onnxscope.tensors.data import Data
+from onnxscope.trial.recording import Timeline
+
+
+class Part(Record):
+    """One file of the zip: text, other bytes, or a file to copy."""
+
+    name: str
+    purpose: str
+    content: str | bytes | Path
+
+    @property
+    def size(self) -> int:
+        if isinstance(self.content, Path):
+            return self.content.stat().st_size
+        return len(self.content.encode() if isinstance(self.content, str) else self.content)
+
+
+def parts(report: Report, *, with_model: bool = False, inputs: Mapping[str, Data] | None = None) -> list[Part]:
+    """What goes in. The model and the user's tensors do only when asked for."""
+    private = _model_parts(report) if with_model else []
+    if inputs:
+        tensors = io.BytesIO()
+        npy.write_npz(tensors, inputs)
+        private.append(Part("inputs.npz", "Your input tensors", tensors.getvalue()))
+    masked = Masker.for_this_machine().record(with_hash(report))
+    markdown = render.markdown(masked, model_included=with_model, inputs_included=bool(inputs))
+    as_json = msgspec.json.format(stored.encode(replace(masked, log=()), FORMAT_VERSION)).decode()
+    return [
+        Part("report.md", "Ready to paste into ONNX Runtime's bug form", markdown),
+        Part("report.html", "The same, with the memory plot, for a browser", render.html(masked)),
+        Part("report.json", "The same, for programs", as_json),
+        Part("repro.py", "Repeats the trial with only numpy and onnxruntime", render.script(masked)),
+        Part(
+            "onnxruntime.log",
+            "All that the worker logged and printed",
+            "".join(f"{line}\n" for line in masked.log),
+        ),
+        Part("memory.csv", "The memory samples", _samples(masked.timeline)),
+        *private,
+    ]
+
+
+def write(path: Path, contents: Iterable[Part]) -> None:
+    contents = list(contents)
+    check_destination(path, *(part.content for part in contents if isinstance(part.content, Path)))
+    with (
+        writing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        for part in contents:
+            if isinstance(part.content, Path):
+                archive.write(part.content, part.name, zipfile.ZIP_STORED)  # Weights hardly compress.
+            else:
+                archive.writestr(part.name, part.content)
+
+
+def suggested_name(report: Report) -> str:
+    return f"{Path(report.model_name).stem}-{report.outcome.status}-{report.created.astimezone():%Y%m%d-%H%M}.zip"
+
+
+def _model_parts(report: Report) -> list[Part]:
+    if not report.model_is_unchanged:
+        raise UserError(f"{report.model_name} has changed or moved since this trial.", "Export without the model.")
+    model = read_model(report.model.path)
+    data = [Part(f"model/{name}", "Its external data", file) for name, file in external_files(model).items()]
+    name = model.path.name if model.binary == model.path else f"{model.path.stem}.onnx"
+    return [Part(f"model/{name}", "Your model", model.binary), *data]
+
+
+def _samples(timeline: Timeline) -> str:
+    return "seconds,resident_bytes\n" + "".join(f"{seconds},{size}\n" for seconds, size in timeline.samples)

@@ -1,0 +1,88 @@
+"""Everything that is known about one trial. This is `report.json`, and an entry of the history."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path, PureWindowsPath
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import reading
+from onnxscope.base.records import Record, replace
+from onnxscope.base.text import shorten
+from onnxscope.model.findings import Finding
+from onnxscope.model.graph import Stamp
+from onnxscope.model.inspection import Inspection
+from onnxscope.model.summary import Summary
+from onnxscope.report.system import System, this_system
+from onnxscope.tensors.recipe import Feed
+from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.recording import Timeline
+from onnxscope.trial.remedy import Remedy, remedy_for
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, Setup
+
+FORMAT_VERSION = 1
+LOG_LINES_KEPT = 20_000
+_LONGEST_METADATA = 2_000
+
+
+class Report(Record, kw_only=True):
+    created: datetime
+    outcome: Outcome
+    setup: Setup
+    limits: Limits
+    feeds: tuple[Feed, ...] | None
+    """None for a trial that only loaded the model."""
+    model: Summary
+    model_stamp: Stamp
+    model_sha256: str | None = None
+    findings: tuple[Finding, ...] = ()
+    system: System
+    timeline: Timeline
+    log: tuple[str, ...] = ()
+
+    @property
+    def model_name(self) -> str:
+        return PureWindowsPath(self.model.path).name
+
+    @property
+    def model_is_unchanged(self) -> bool:
+        return Stamp.of(Path(self.model.path)) == self.model_stamp
+
+    @property
+    def remedy(self) -> Remedy | None:
+        return remedy_for(self.outcome, self.setup)
+
+    @property
+    def has_supplied_inputs(self) -> bool:
+        return any(feed.recipe is None for feed in self.feeds or ())
+
+
+def report_of(
+    session: Session, outcome: Outcome, inspection: Inspection, feeds: tuple[Feed, ...] | None = None
+) -> Report:
+    summary = inspection.with_model(session.model).summary
+    metadata = {key: shorten(value, _LONGEST_METADATA) for key, value in summary.metadata.items()}
+    return Report(
+        created=datetime.now(UTC),
+        outcome=outcome,
+        setup=session.setup,
+        limits=Limits(session.limits.timeout, outcome.memory_limit_bytes),
+        feeds=feeds,
+        model=replace(summary, metadata=metadata),
+        model_stamp=session.model.stamp,
+        findings=inspection.findings,
+        system=this_system(),
+        timeline=session.recording.timeline(),
+        log=tuple(session.recording.last_lines(LOG_LINES_KEPT)),
+    )
+
+
+def with_hash(report: Report) -> Report:
+    if report.model_sha256 or not report.model_is_unchanged:
+        return report
+    try:
+        with reading(Path(report.model.path)) as file:
+            digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
+    except UserError:
+        return report
+    return replace(report, model_sha256=digest.hexdigest())

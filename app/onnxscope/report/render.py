@@ -1,0 +1,100 @@
+"""A report's pages and script, from the templates in `resources/report`."""
+
+import inspect
+import re
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from onnxscope.base.files import resource
+from onnxscope.base.text import printable, shorten
+from onnxscope.base.units import format_duration
+from onnxscope.model.graph import Format
+from onnxscope.model.values import format_shape
+from onnxscope.report import facts, plot, repro
+from onnxscope.report.record import Report
+from onnxscope.tensors.generate import generate
+
+# GitHub takes 65,536 characters in an issue.
+_LOG_LINES_IN_MARKDOWN = 25
+_LOG_LINES_IN_HTML = 2_000
+_ARCHITECTURES = {"x86_64": "X64", "amd64": "X64", "aarch64": "ARM64", "arm64": "ARM64", "x86": "X86"}
+
+
+def markdown(report: Report, *, model_included: bool, inputs_included: bool) -> str:
+    return render(
+        "report.md",
+        **_shared(report),
+        log="\n".join(shorten(line, 600) for line in report.log[-_LOG_LINES_IN_MARKDOWN:]),
+        architecture=_ARCHITECTURES.get(report.system.architecture.lower(), "Other / Unknown"),
+        model_included=model_included,
+        inputs_included=inputs_included,
+    )
+
+
+def html(report: Report) -> str:
+    log = report.log[-_LOG_LINES_IN_HTML:]
+    return render("report.html", **_shared(report), log=log, plot=plot.lay_out(report.timeline), frame=plot)
+
+
+def script(report: Report) -> str:
+    return render(
+        "repro.py",
+        report=report,
+        setup=report.setup,
+        outcome=report.outcome,
+        plan=repro.plan(report),
+        is_ort=report.model.format is Format.ORT,
+        generate_source=inspect.getsource(generate).strip(),
+    )
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(f"{template}.jinja").render(context)
+
+
+def _shared(report: Report) -> dict[str, Any]:
+    sections = {
+        "Outcome": facts.outcome_facts(report),
+        "Setup": facts.setup_facts(report),
+        "Model": facts.model_facts(report),
+        "Machine": facts.system_facts(report.system),
+    }
+    return {"report": report, "outcome": report.outcome, "sections": sections}
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resource("report")),
+        autoescape=jinja2.select_autoescape(["html.jinja"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        md=_markdown_text, fenced=_fenced, literal=_literal, shape=format_shape, duration=format_duration
+    )
+    return environment
+
+
+def _markdown_text(value: object) -> str:
+    """One line that Markdown shows as written: no markup, link or mention."""
+    line = printable(" ".join(str(value).split()))
+    return re.sub(r"[\\`*\[\]<>|~#@&!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", line)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"
+
+
+def _literal(value: object) -> str:
+    """Python source for a plain value. Nothing from a model enters the script in any other way."""
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and repr(value) in ("nan", "inf", "-inf"):
+        return f"float('{value}')"
+    return ascii(str(value) if isinstance(value, str) else value)

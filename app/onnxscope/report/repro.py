@@ -1,0 +1,45 @@
+"""What a report's `repro.py` must do to feed the model as the trial did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from onnxscope.base.records import Record
+from onnxscope.model import dtypes
+from onnxscope.model.graph import Format
+from onnxscope.model.values import Kind
+from onnxscope.report.record import Report
+from onnxscope.tensors.data import is_packed, numpy_dtype
+from onnxscope.tensors.inputs import generated_dtype
+from onnxscope.tensors.recipe import Feed
+
+
+class Plan(Record):
+    generated: list[tuple[Feed, str]]
+    """Each generated input, with the numpy type that it is made in."""
+    supplied: list[str]
+    has_containers: bool
+    packed: Mapping[str, tuple[int, int, str]]
+    """For each input of a type that numpy lacks: its code, its bits, and all its values as float32 in hex."""
+    has_packed_outputs: bool
+    from_bytes: bool
+
+
+def plan(report: Report) -> Plan:
+    feeds = report.feeds or ()
+    return Plan(
+        generated=[(feed, generated_dtype(feed.recipe.dtype)) for feed in feeds if feed.recipe],
+        supplied=[feed.name for feed in feeds if not feed.recipe],
+        has_containers=any(value.kind is not Kind.TENSOR for value in report.model.inputs),
+        packed={feed.name: _packing(feed.dtype) for feed in feeds if is_packed(feed.dtype)},
+        has_packed_outputs=any(is_packed(value.dtype) for value in report.model.outputs),
+        from_bytes=report.setup.from_bytes or report.model.format not in (Format.ONNX, Format.ORT),
+    )
+
+
+def _packing(dtype: str) -> tuple[int, int, str]:
+    element = dtypes.BY_NAME[dtype]
+    if dtype == "bfloat16":
+        return element.code, element.bits, ""
+    values = np.arange(2**element.bits, dtype=np.uint8).view(numpy_dtype(dtype)).astype("<f4")
+    return element.code, element.bits, values.tobytes().hex()

@@ -1,0 +1,1 @@
+"""Where an ONNX Runtime comes from."""

@@ -1,0 +1,68 @@
+"""A generated input as a few numbers, from which it can be made again exactly."""
+
+from enum import StrEnum
+
+from onnxscope.base.records import Record
+from onnxscope.model.values import format_shape
+
+
+class Generator(StrEnum):
+    ZEROS = "zeros"
+    ONES = "ones"
+    CONSTANT = "constant"
+    UNIFORM = "uniform"
+    NORMAL = "normal"
+    RANGE = "range"
+    LIST = "list"
+
+
+class Fill(Record):
+    """What goes into a tensor.
+
+    `a` and `b` are a constant; the lowest and highest value; the mean and standard deviation; the start and
+    step along the last axis; or a list of values that repeats.
+    """
+
+    generator: Generator
+    a: int | float | str | tuple[int | float, ...] = 0
+    b: int | float = 0
+
+    def __str__(self) -> str:
+        match self.generator, self.a:
+            case Generator.ZEROS | Generator.ONES, _:
+                return self.generator
+            case Generator.CONSTANT, value:
+                return f"constant({value!r})"
+            case Generator.LIST, tuple(values):
+                return f"list({', '.join(map(str, values))})"
+        return f"{self.generator}({self.a}, {self.b})"
+
+
+class Recipe(Record):
+    fill: Fill
+    dtype: str
+    shape: tuple[int, ...]
+    seed: int
+    container: str | None = None
+    """"sequence" wraps the tensor in a list, "map" gives each element a key of the type `key_dtype`."""
+    key_dtype: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.fill} {format_shape(self.shape)}"
+
+
+class Feed(Record):
+    """Where one input of a run came from: a recipe, or the user, whose values are not recorded here."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    recipe: Recipe | None = None
+    origin: str = ""
+    """Why the recipe was chosen, or the file that the user gave."""
+
+    @property
+    def description(self) -> str:
+        if self.recipe is None:
+            return self.origin
+        return f"{self.recipe.fill}: {self.origin}" if self.origin else str(self.recipe.fill)

@@ -1,0 +1,47 @@
+"""ONNX Runtime's error messages, cut down to what they say and paired with a next step."""
+
+import re
+
+from onnxscope.base.text import shorten
+
+_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|Load model from .*? failed:\s*"
+    r"|Exception during (?:initialization|loading): "
+    # A source location, and the C++ signature that may follow it.
+    r"|(?:[A-Za-z]:)?[\w./\\-]*\.(?:cc|cpp|h|cu):\d+ "
+    r"(?:(?:[\w:<>,*&{}~ ]|\(anonymous namespace\))*::[\w~<>=]+\((?:[^()]|\([^()]*\))*\)(?:::<.*?>)?(?: const)?"
+    r"(?: \[with .*?\])? |\w+(?:\(\))? )?",
+)
+_ALLOCATION_FAILED = re.compile(
+    r"bad[_ ]alloc|Failed to allocate memory|out of memory|Unable to allocate|Cannot allocate memory",
+    re.IGNORECASE,
+)
+_ADVICE = (
+    (r"No space left on device", "Free some space in the temporary folder, or set TMPDIR to another."),
+    (r"No module named", "Install onnxruntime and numpy in that Python."),
+    (r"IR version|Opset \d+ is under development|official support for domain", "Use a later ONNX Runtime."),
+    (r"not a registered function/op", "Register the library that implements this operator."),
+    (
+        r"Could not find an implementation",
+        "This runtime has no kernel for that operator at these types. Try a later release, or other types.",
+    ),
+    (
+        r"[Ee]xternal (data|initializer)|cannot get file size|file_size|GetFileLength",
+        "Put the complete external data file beside the model.",
+    ),
+)
+
+
+def essence(message: str) -> str:
+    """The message without error codes, source paths and C++ signatures."""
+    words = _NOISE.sub("", " ".join(message[:4000].split())).strip()
+    return shorten(words or message, 420).rstrip(". ") + "."
+
+
+def is_allocation_failure(message: str) -> bool:
+    return bool(_ALLOCATION_FAILED.search(message))
+
+
+def advice(message: str) -> str | None:
+    return next((step for pattern, step in _ADVICE if re.search(pattern, message)), None)

@@ -1,0 +1,35 @@
+"""The trace that ONNX Runtime writes when profiling is on."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from onnxscope.base.records import Record
+from onnxscope.trial.outcome import NodeTime
+
+_KERNEL = "_kernel_time"
+
+
+class _Details(Record):
+    op_name: str = ""
+    provider: str = ""
+
+
+class _Event(Record):
+    name: str = ""
+    dur: float = 0
+    args: _Details = _Details()
+
+
+def read_profile(path: Path) -> tuple[NodeTime, ...]:
+    """The time spent in each node, slowest first. ONNX Runtime does not escape names, so it may be unreadable."""
+    try:
+        events = msgspec.json.decode(path.read_bytes(), type=list[_Event])
+    except (OSError, ValueError):
+        return ()
+    totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+    for event in events:
+        if event.name.endswith(_KERNEL):
+            totals[event.name.removesuffix(_KERNEL), event.args.op_name, event.args.provider] += event.dur / 1e6
+    return tuple(NodeTime(*node, seconds) for node, seconds in sorted(totals.items(), key=lambda item: -item[1]))

@@ -1,0 +1,148 @@
+"""Judging how a trial ended, and saying it in plain words."""
+
+from onnxscope.base.records import replace
+from onnxscope.base.units import format_duration, format_size
+from onnxscope.process.ending import Ending
+from onnxscope.trial import ort_errors, ort_log
+from onnxscope.trial.outcome import Outcome, Stage, Status
+from onnxscope.trial.watch import Failure, WatchedWorker
+from onnxscope.worker import protocol
+
+_LOAD_PHASES = {
+    ort_log.PARSING: "reading the model",
+    ort_log.OPTIMIZING: "optimizing the graph",
+    ort_log.PLANNING: "planning where the nodes run",
+    ort_log.INITIALIZING: "preparing the weights and kernels",
+}
+_MORE_MEMORY = {
+    Stage.START: "Raise the memory limit: it is too low for ONNX Runtime to start.",
+    Stage.LOAD: "Raise the memory limit, or try with optimization off.",
+    Stage.RUN: "Try smaller inputs, or raise the memory limit.",
+}
+
+
+def observed(worker: WatchedWorker) -> Outcome:
+    """The facts so far, not yet judged."""
+    return Outcome(
+        status=Status.OK,
+        stage=worker.stage,
+        runtime_version=worker.runtime_version,
+        python_version=worker.python_version,
+        peak_memory_bytes=worker.peak_memory,
+        memory_limit_bytes=worker.memory_limit,
+        nodes_by_provider=dict(worker.progress.nodes_by_provider),
+    )
+
+
+def success(outcome: Outcome) -> Outcome:
+    did = f"loaded the model in {format_duration(outcome.load_seconds or 0)}"
+    if outcome.run_seconds:
+        did += f" and ran it in {format_duration(outcome.run_seconds[0])}"
+    peak = f"Memory peaked at {format_size(outcome.peak_memory_bytes)}."
+    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", peak)
+
+
+def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome:
+    outcome = replace(outcome, phase=worker.phase, optimizer=worker.progress.optimizer)
+    doing = _doing(outcome, worker.progress.finished_optimizer)
+    if failed.raised:
+        return _raised(outcome, failed.raised, doing)
+    if failed.ending:
+        last_words = "\n".join(line for line in worker.recording.last_lines(40) if not line[:4].isdigit())
+        return _died(outcome, failed.ending, failed.system_ran_out, last_words, doing)
+    name = runtime_name(outcome)
+    if failed.ended_for is Status.OUT_OF_MEMORY:
+        headline = f"{name} ran out of memory while {doing}."
+        detail = (
+            f"It was stopped at {format_size(outcome.peak_memory_bytes)}, "
+            f"past the limit of {format_size(outcome.memory_limit_bytes)}."
+        )
+        return say(outcome, Status.OUT_OF_MEMORY, headline, detail, _MORE_MEMORY[outcome.stage])
+    if failed.ended_for is Status.TIMEOUT:
+        headline = f"{name} timed out: after {worker.timeout:g} s it was still {doing}."
+        advice = "Raise the timeout if the model is merely slow."
+        if outcome.stage is Stage.RUN:
+            advice += " A loop that never ends depends on the inputs."
+        return say(outcome, Status.TIMEOUT, headline, _memory(outcome), advice)
+    return say(outcome, Status.CANCELLED, f"You stopped {name} while it was {doing}.", _memory(outcome))
+
+
+def idle_death(outcome: Outcome, ending: Ending | None) -> Outcome:
+    outcome = replace(outcome, signal=ending and ending.signal, exit_code=ending and ending.exit_code)
+    headline = f"The worker ended ({ending}) while it was idle."
+    return say(outcome, Status.CRASH, headline, "The model had loaded, and nothing was running.", "Load it again.")
+
+
+def say(outcome: Outcome, status: Status, headline: str, detail: str = "", advice: str = "") -> Outcome:
+    return replace(outcome, status=status, headline=headline, message=f"{headline} {detail}".strip(), advice=advice)
+
+
+def runtime_name(outcome: Outcome) -> str:
+    return f"ONNX Runtime {outcome.runtime_version or ''}".strip()
+
+
+def _raised(outcome: Outcome, raised: protocol.Failed, doing: str) -> Outcome:
+    outcome = replace(outcome, error=raised.message or raised.kind)
+    name, words = runtime_name(outcome), ort_errors.essence(raised.message or raised.kind)
+    if raised.kind == "MemoryError" or ort_errors.is_allocation_failure(raised.message):
+        headline = f"{name} ran out of memory while {doing}."
+        advice = "It asked for more than the system would give. Look for an input or a size that is too large."
+        return say(outcome, Status.OUT_OF_MEMORY, headline, words, advice)
+    headline, advice = {
+        Stage.START: (f"{name} could not start.", "Reinstall it."),
+        Stage.LOAD: (f"{name} refused to load the model.", "Correct the model, or export it again."),
+        Stage.RUN: (f"{name} loaded the model, but the run failed.", "Check the inputs' sizes and values."),
+    }[outcome.stage]
+    if outcome.phase == ort_log.OPTIMIZING:
+        advice = "It failed while optimizing, so the model may be sound: try with optimization off."
+    return say(outcome, Status.ERROR, headline, words, ort_errors.advice(raised.message) or advice)
+
+
+def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: str, doing: str) -> Outcome:
+    outcome = replace(outcome, signal=ending.signal, exit_code=ending.exit_code)
+    name, advice = runtime_name(outcome), _MORE_MEMORY[outcome.stage]
+    if ending.signal == "SIGKILL" and system_ran_out:
+        headline = f"The system killed {name} while it was {doing}, probably for lack of memory."
+        return say(outcome, Status.OUT_OF_MEMORY, headline, _memory(outcome), "Close other programs and try again.")
+    if ending.signal == "STATUS_NO_MEMORY" or ort_errors.is_allocation_failure(last_words):
+        headline = f"{name} ran out of memory and crashed ({ending}) while {doing}."
+        return say(outcome, Status.OUT_OF_MEMORY, headline, _memory(outcome), advice)
+    not_memory = f"Not memory: {_peak(outcome)}."
+    if ending.killed_from_outside:
+        headline = f"Another process killed the worker ({ending}) while it was {doing}."
+        return say(outcome, Status.CRASH, headline, not_memory, "The model may be fine. Load it again.")
+    if outcome.phase == "importing numpy":
+        headline = f"numpy crashed ({ending}) before ONNX Runtime was loaded."
+        return say(outcome, Status.CRASH, headline, "The model is not at fault.", "Try another build of numpy.")
+    meaning = f"{ending.meaning[:1].upper()}{ending.meaning[1:]}. " if ending.meaning else ""
+    headline = f"{name} crashed ({ending}) while {doing}."
+    return say(outcome, Status.CRASH, headline, meaning + not_memory, _crash_advice(outcome))
+
+
+def _crash_advice(outcome: Outcome) -> str:
+    if outcome.optimizer:
+        return f"Try disabling {outcome.optimizer}, and send the crash report to ONNX Runtime."
+    if outcome.phase == ort_log.OPTIMIZING:
+        return "Try with optimization off, and send the crash report to ONNX Runtime."
+    return {
+        Stage.START: "The model was not read yet. Reinstall the runtime, or try another release.",
+        Stage.LOAD: "Try another release, and send the crash report to ONNX Runtime.",
+        Stage.RUN: "Try other inputs, and send the crash report to ONNX Runtime.",
+    }[outcome.stage]
+
+
+def _doing(outcome: Outcome, finished_optimizer: str | None) -> str:
+    if outcome.stage is not Stage.LOAD:
+        return "running the model" if outcome.stage is Stage.RUN else "starting"
+    doing = _LOAD_PHASES.get(outcome.phase or "", "loading the model")
+    if outcome.optimizer:
+        return f"{doing}, in {outcome.optimizer}"
+    return f"{doing}, in the step after {finished_optimizer}" if finished_optimizer else doing
+
+
+def _peak(outcome: Outcome) -> str:
+    return f"peak {format_size(outcome.peak_memory_bytes)} of {format_size(outcome.memory_limit_bytes)}"
+
+
+def _memory(outcome: Outcome) -> str:
+    return f"Memory: {_peak(outcome)}."

@@ -1,0 +1,78 @@
+"""The worker's life: answer requests until the parent goes away."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from . import protocol
+from .lifeline import prepare_child
+
+if TYPE_CHECKING:
+    from .python_backend import PythonBackend
+
+
+def serve(events_path: str) -> None:
+    prepare_child()
+    with Path(events_path).open("ab", buffering=0) as events:
+        worker = Worker(events)
+        worker.tell(protocol.Started(os.getpid(), sys.version.split()[0]))
+        for line in sys.stdin.buffer:
+            kind, fields = json.loads(line)
+            worker.answer(protocol.REQUESTS[kind](**fields))
+
+
+class Worker:
+    _backend: PythonBackend
+
+    def __init__(self, events: BinaryIO) -> None:
+        self._events = events
+
+    def tell(self, event: object) -> None:
+        self._events.write(protocol.encode(event))
+
+    def enter(self, stage: str, phase: str | None = None) -> None:
+        self.tell(protocol.Entered(stage, phase, time.time()))
+
+    def answer(self, request: object) -> None:
+        try:
+            if isinstance(request, protocol.Load):
+                self.tell(self._load(request))
+            elif isinstance(request, protocol.Run):
+                self.tell(self._run(request))
+        except Exception as error:  # ONNX Runtime raises many kinds, and each is an outcome.
+            # An error that quotes a name which is not UTF-8 reaches Python as a failure to decode it.
+            words = error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
+            self.tell(protocol.Failed(type(error).__name__, words))
+
+    def _load(self, request: protocol.Load) -> protocol.Loaded:
+        self.enter("start", "importing numpy")
+        import numpy  # noqa: F401 (apart, so that a crash in numpy is not blamed on ONNX Runtime)
+
+        self.enter("start", "loading the runtime")
+        from .python_backend import PythonBackend
+
+        self._backend = PythonBackend()
+        self.tell(protocol.RuntimeReady(self._backend.version))
+        self.enter("load")
+        return self._backend.load(request)
+
+    def _run(self, request: protocol.Run) -> protocol.Ran:
+        from . import bundle
+
+        self.enter("run")
+        run_once = self._backend.prepare(bundle.read(Path(request.inputs)))
+        seconds = []
+        for _ in range(request.repeats):
+            outputs = None  # Freed first, so that the peak is that of one run.
+            start = time.perf_counter()
+            outputs = run_once()
+            seconds.append(time.perf_counter() - start)
+            if len(seconds) == 1:
+                self._backend.quieten()
+        bundle.write(Path(request.outputs), self._backend.collect(outputs))
+        return protocol.Ran(seconds, self._backend.end_profile())

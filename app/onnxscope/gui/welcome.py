@@ -12,7 +12,7 @@ from onnxscope.base.files import resource
 from onnxscope.base.text import printable, shorten
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, button, column, panel, row, tooltip
+from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, button, column, panel, row, swap, tooltip
 
 SAMPLES = {
     "healthy.onnx": ("A healthy model", "A small image classifier that loads and runs."),
@@ -26,7 +26,7 @@ class Welcome(QWidget):
         super().__init__()
         self._workspace = workspace
         title = Label("Drop an ONNX model here", "title")
-        about = Label("It loads in a separate process, so a crash there is explained here.", "muted")
+        about = Label("See what it is and whether it loads. If it crashes ONNX Runtime, this window stays up.", "muted")
         for label in (title, about):
             label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         openers = (
@@ -49,13 +49,8 @@ class Welcome(QWidget):
         lines = [
             row(self._link(path.name, path), Label(shorten(str(path.parent), 56), "muted"), STRETCH) for path in paths
         ]
-        old, self._recent = (
-            self._recent,
-            panel(column(Label("Recent" if paths else "", "heading"), *lines, gap=2)),
-        )
-        self._centre.replaceWidget(old, self._recent)
-        old.hide()
-        old.deleteLater()
+        recent = panel(column(Label("Recent" if paths else "", "heading"), *lines, gap=2))
+        self._recent = swap(self._centre, self._recent, recent)
 
     def _link(self, text: str, path: Path) -> QWidget:
         link = button(shorten(printable(text), 40).replace("&", "&&"), partial(self._workspace.open, [path]))

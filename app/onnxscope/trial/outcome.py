@@ -58,6 +58,7 @@ class Outcome(Record, kw_only=True):
     outputs: tuple[Value, ...] = ()
     nodes_by_provider: dict[str, int] = {}
     profile: tuple[NodeTime, ...] = ()
+    python_stack: str | None = None
     backtrace: tuple[Frame, ...] = ()
 
     @property

@@ -49,6 +49,7 @@ def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome
         return _raised(outcome, failed.raised, doing)
     if failed.ending:
         last_words = "\n".join(line for line in worker.recording.last_lines(40) if not line[:4].isdigit())
+        outcome = replace(outcome, python_stack=worker.python_stack())
         return _died(outcome, failed.ending, failed.system_ran_out, last_words, doing)
     name = runtime_name(outcome)
     if failed.ended_for is Status.OUT_OF_MEMORY:
@@ -121,9 +122,9 @@ def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: st
 
 def _crash_advice(outcome: Outcome) -> str:
     if outcome.optimizer:
-        return f"Try disabling {outcome.optimizer}, and send the crash report to ONNX Runtime."
+        return "Try again without that optimizer."
     if outcome.phase == ort_log.OPTIMIZING:
-        return "Try with optimization off, and send the crash report to ONNX Runtime."
+        return "Try again with optimization off."
     return {
         Stage.START: "The model was not read yet. Reinstall the runtime, or try another release.",
         Stage.LOAD: "Try another release, and send the crash report to ONNX Runtime.",

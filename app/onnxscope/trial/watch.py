@@ -59,7 +59,7 @@ class WatchedWorker:
         self._charted_peak = 0
         self._kills_before = out_of_memory_kills()
         self._events, self._log = _Tail(self.folder / "events"), _Tail(self.folder / "log")
-        self._child = Child([*runtime.worker_command(), str(self._events.path)], self._log.path)
+        self._child = Child([*runtime.worker_command(), str(self.folder)], self._log.path)
         recording.add_mark(Mark(0.0, Stage.START))
         recording.add_sample(0.0, 0)
 
@@ -82,6 +82,11 @@ class WatchedWorker:
     @property
     def time_left(self) -> float:
         return self._deadline - self._busy_before
+
+    def python_stack(self) -> str | None:
+        """Where in Python the worker was when it crashed."""
+        stack = b"\n".join(_Tail(self.folder / "stack").lines()).decode(errors="replace")
+        return stack.partition("\nExtension modules")[0].strip() or None
 
     def call_when_ended(self, callback: Callable[[], None]) -> None:
         self._child.on_ended = callback

@@ -1,7 +1,6 @@
 """What each of our children does first: arrange to die with its parent, and to crash quietly."""
 
 import contextlib
-import faulthandler
 import os
 import signal
 import sys
@@ -11,7 +10,6 @@ LIFELINE_VARIABLE = "ONNXSCOPE_LIFELINE"
 
 
 def prepare_child() -> None:
-    faulthandler.enable(all_threads=False)
     if sys.platform == "win32":
         import ctypes
 

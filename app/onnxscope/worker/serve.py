@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 import sys
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
     from .python_backend import PythonBackend
 
 
-def serve(events_path: str) -> None:
+def serve(folder: str) -> None:
     prepare_child()
-    with Path(events_path).open("ab", buffering=0) as events:
+    with Path(folder, "events").open("ab", buffering=0) as events, Path(folder, "stack").open("w") as stack:
+        # Apart from the log, where it would bury ONNX Runtime's last words.
+        faulthandler.enable(stack, all_threads=False)
         worker = Worker(events)
         worker.tell(protocol.Started(os.getpid(), sys.version.split()[0]))
         for line in sys.stdin.buffer:

@@ -19,6 +19,7 @@ from onnxscope.gui.widgets.basics import (
     panel,
     row,
     scrolling,
+    swap,
 )
 from onnxscope.gui.widgets.facts import facts_layout
 from onnxscope.gui.widgets.table import Table
@@ -54,10 +55,8 @@ class OverviewPage(Page):
             )
             self._area.setWidget(panel(self._content))
         if (findings := (document.findings, _checker_note(document))) != self._findings:
-            old, self._findings_card, self._findings = self._findings_card, _findings(*findings), findings
-            self._content.replaceWidget(old, self._findings_card)
-            old.hide()
-            old.deleteLater()
+            self._findings = findings
+            self._findings_card = swap(self._content, self._findings_card, _findings(*findings))
 
 
 def _side_by_side(*cards: QWidget) -> QBoxLayout:

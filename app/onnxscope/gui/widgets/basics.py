@@ -75,9 +75,8 @@ class Card(QFrame):
         self.setProperty("role", "card")
         self.title, self.note = Label(title, "heading"), Label("", "muted")
         self.header = row(self.title, self.note, STRETCH)
-        self.body = column(self.header, *content, margin=MARGIN, gap=6)
-        self.body.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.setLayout(self.body)
+        self.body = column(self.header, *content, gap=6)
+        self.setLayout(column(self.body, STRETCH, margin=MARGIN, gap=0))
 
 
 def button(text: str, on_click: Callable[[], object], *, primary: bool = False, tip: str = "") -> QPushButton:
@@ -117,6 +116,14 @@ def scrolling(content: QWidget | None = None) -> QScrollArea:
     if content:
         area.setWidget(content)
     return area
+
+
+def swap(layout: QLayout, old: QWidget, new: W) -> W:
+    layout.replaceWidget(old, new)
+    old.hide()
+    old.deleteLater()
+    new.show()
+    return new
 
 
 def restyle(widget: QWidget, name: str, value: str) -> None:

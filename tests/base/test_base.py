@@ -1,0 +1,81 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onnxscope.base import settings, text
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import writing
+from onnxscope.base.units import format_duration, format_size, parse_size
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize(("written", "size"), [("2G", 2 << 30), ("512m", 512 << 20), ("1.5 GiB", 3 << 29), ("7", 7)])
+def test_sizes_are_read_as_people_write_them(written, size):
+    assert parse_size(written) == size
+
+
+@pytest.mark.parametrize("written", ["", "0", "-1G", "lots", "2X", "1,5G"])
+def test_what_is_no_size_is_refused(written):
+    with pytest.raises(UserError, match="like 2G"):
+        parse_size(written)
+
+
+def test_figures_never_round_into_an_exponent():
+    assert [format_size(size) for size in (999, 1023, 1023 << 10)] == ["999 B", "0.999 KB", "0.999 MB"]
+    assert [format_duration(seconds) for seconds in (0.0009999, 0.9999, 99.99)] == ["1 ms", "1 s", "100 s"]
+
+
+@given(
+    st.text(st.characters(min_codepoint=32, exclude_categories=["Cs", "Cf"]), max_size=5),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_text_reads_the_same_however_it_was_saved(word, encoding, line_end):
+    clean = f"a first line that is long enough to tell the encoding\n{word}\n"
+    if "\0" not in word.encode("utf-16-le").decode("latin-1")[::2]:
+        assert text.decode(clean.replace("\n", line_end).encode(encoding)) == clean
+
+
+def test_a_name_cannot_steer_the_terminal():
+    assert text.printable("a\x1b[2Jb\u202e") == "a\\x1b[2Jb\\u202e"
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "kept"
+    path.write_text("old")
+    with pytest.raises(UserError, match="disk is full"), writing(path) as file:
+        file.write(b"new")
+        raise OSError(28, "No space left on device")
+    assert [entry.read_text() for entry in tmp_path.iterdir()] == ["old"]
+
+
+def test_settings_of_format_1_open(home):
+    (home / "settings.json").write_bytes((STORED / "settings-1.json").read_bytes())
+    assert (settings.load().theme, settings.load().recent) == ("dark", ("/models/voice.onnx",))
+
+
+def test_damaged_settings_are_set_aside(home):
+    (home / "settings.json").write_text("{broken")
+    settings.update(theme="dark")
+    assert settings.load().theme == "dark"
+    assert (home / "settings.damaged.json").read_text() == "{broken"
+
+
+def test_settings_of_a_later_release_are_left_alone(home):
+    (home / "settings.json").write_text('{"format_version": 99}')
+    settings.update(theme="dark")
+    assert (home / "settings.json").read_text() == '{"format_version": 99}'
+
+
+def test_the_scratch_folder_of_a_killed_process_is_swept(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    use = "import os; from onnxscope.base import scratch; print(scratch.new_folder(), flush=True)"
+    left = subprocess.run([sys.executable, "-c", f"{use}; os._exit(1)"], capture_output=True, text=True).stdout.strip()
+    assert Path(left).exists()
+    subprocess.run([sys.executable, "-c", use], check=True, capture_output=True)
+    assert not Path(left).exists()

@@ -1,0 +1,28 @@
+import pytest
+
+from onnxscope.gui import theme
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.window import MainWindow
+
+
+@pytest.fixture
+def window(qtbot):
+    theme.apply("light")
+    made = MainWindow(Workspace(check=False))
+    qtbot.addWidget(made)
+    made.show()
+    return made
+
+
+@pytest.fixture
+def opened(qtbot, window):
+    """Opens paths, waits until the first has an outcome or a problem, and returns its document."""
+
+    def open_and_wait(*paths):
+        window.workspace.open(paths)
+        qtbot.waitUntil(lambda: not window.workspace.searches, timeout=60_000)
+        document = window.workspace.current
+        qtbot.waitUntil(lambda: bool(document.report or document.problem) and window.is_drawn, timeout=60_000)
+        return document
+
+    return open_and_wait

@@ -1,0 +1,1 @@
+"""Models, recorded failures and helpers that the tests share."""

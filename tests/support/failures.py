@@ -1,0 +1,52 @@
+"""The recorded failures in `tests/failures`."""
+
+import json
+import shutil
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+FOLDER = Path(__file__).parents[1] / "failures"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+
+    @property
+    def recorded(self):
+        return json.loads((FOLDER / self.name / "case.json").read_text())
+
+    def model(self, destination, *, twin=False):
+        """The model, or its healthy twin, as a binary file in `destination`."""
+        folder = FOLDER / self.name
+        source = (twin and next(folder.glob("control.*"), None)) or min(
+            folder.glob("model.*"), key=lambda p: "_" in p.name
+        )
+        path = destination / self.name / f"{source.stem}.onnx"
+        path.parent.mkdir(exist_ok=True)
+        with warnings.catch_warnings(action="ignore"):
+            path.write_bytes(onnx.load(source, load_external_data=False).SerializeToString())
+        for data in folder.glob("*_data"):
+            shutil.copy(data, path.parent)
+        return path
+
+    def inputs(self, *, twin=False):
+        names = ["control_inputs.npz", "inputs.npz"] if twin else ["inputs.npz"]
+        return next((path for name in names if (path := FOLDER / self.name / name).exists()), None)
+
+    def flags(self, *, twin=False):
+        """The flags that it was recorded with."""
+        needs, inputs = self.recorded["needs"], self.inputs(twin=twin)
+        hangs = self.recorded["status"] == "timeout" and not twin
+        return [
+            *("--memory-limit", "600M", "--timeout", "5" if hangs else "60"),
+            *(["--inputs", inputs] if inputs else []),
+            *(["--profile"] if needs.get("profile") else []),
+            *(["--disable-optimizer", *needs["disable"]] if "disable" in needs else []),
+        ]
+
+
+CASES = [Case(folder.name) for folder in sorted(FOLDER.iterdir()) if folder.is_dir()]

@@ -1,0 +1,37 @@
+"""Small models, built from text."""
+
+import numpy as np
+import onnx
+import onnx.parser
+
+from onnxscope.base.files import resource
+
+HEALTHY = resource("samples", "healthy.onnx")
+CRASHING = resource("samples", "crashes-on-load.onnx")
+
+DOUBLE = "double_it (float[n] x) => (float[n] y) { y = Add (x, x) }"
+
+
+def build(graph, *, opset=17, ir=8, imports="", weights=None):
+    model = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["" : {opset}{imports}]> {graph}')
+    for name, values in (weights or {}).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values), name))
+    return model
+
+
+def save(model, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def with_external_data(folder, location="weights.bin"):
+    """A model whose 4 KB weight lies in `folder`/weights.bin, and is said to lie in `location`."""
+    weights = np.arange(1024, dtype=np.float32)
+    model = build("g (float[1024] x) => (float[1024] y) { y = Add (x, w) }", weights={"w": weights})
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "weights.bin", 0, weights.nbytes)
+    model.graph.initializer[0].external_data[0].value = location
+    model.graph.initializer[0].ClearField("raw_data")
+    path = save(model, folder / "model.onnx")
+    (folder / "weights.bin").write_bytes(weights.tobytes())
+    return path

@@ -1,0 +1,120 @@
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+from onnxscope.base.units import MB
+from onnxscope.model.read import read_model
+from onnxscope.trial import ort_errors
+from onnxscope.trial.outcome import Stage, Status
+from onnxscope.trial.recording import MAX_SAMPLES, Recording
+from onnxscope.trial.remedy import remedy_for
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, OptLevel, Setup
+from tests.support.failures import Case
+from tests.support.models import CRASHING, DOUBLE, HEALTHY, with_external_data
+from tests.support.processes import eventually
+
+FILL = """g (int64[1] n) => (float s) {
+    big = ConstantOfShape <value = float[1] {1}> (n)
+    s = ReduceSum <keepdims = 0> (big)
+}"""
+
+
+def test_one_worker_serves_several_runs(model_file):
+    with Session(read_model(model_file(DOUBLE))) as session:
+        assert session.load().nodes_by_provider == {"CPUExecutionProvider": 1}
+        pid = session.worker.pid
+        for size in (3, 0, 5):
+            outcome = session.run({"x": np.arange(size, dtype=np.float32)})
+            assert (outcome.status, outcome.outputs[0].shape) == (Status.OK, (size,))
+            assert session.outputs["y"].tolist() == list(range(0, 2 * size, 2))
+        assert session.run({"x": np.ones(1)}).status is Status.ERROR
+        assert session.ready
+        assert session.worker.pid == pid
+    labels = [period.label for period in session.recording.timeline().periods()]
+    assert labels == ["start", "parsing", "optimizing", "planning", "initializing", "run"]
+
+
+def test_a_crash_names_its_signal_phase_and_optimizer_and_keeps_its_last_line():
+    """On ONNX Runtime 1.32."""
+    with Session(read_model(CRASHING)) as session:
+        outcome = session.load()
+    assert (outcome.status, outcome.stage, outcome.signal) == (Status.CRASH, Stage.LOAD, "SIGSEGV")
+    assert (outcome.phase, outcome.optimizer) == ("optimizing", "SkipLayerNormFusion")
+    assert "Not memory" in outcome.message
+    assert "Applying graph transformer SkipLayerNormFusion" in session.recording.last_lines(1)[0]
+    timeline = session.recording.timeline()
+    assert timeline.died_at == timeline.duration
+    assert timeline.peak[1] == outcome.peak_memory_bytes
+    with Session(read_model(CRASHING), remedy_for(outcome, Setup()).setup) as session:
+        assert session.load().ok
+
+
+@pytest.mark.parametrize(
+    ("setup", "logged"),
+    [
+        (Setup(threads=3), "thread_pool_size: 3"),
+        (Setup(arena=False), "enable_cpu_mem_arena:0"),
+        (Setup(opt_level=OptLevel.BASIC), "graph_optimization_level:1"),
+        (Setup(profile=True), "enable_profiling:1"),
+    ],
+)
+def test_options_reach_the_runtime(setup, logged):
+    with Session(read_model(HEALTHY), setup) as session:
+        assert session.load().ok
+    assert logged in "".join(session.recording.last_lines(1000))
+
+
+def test_a_model_loaded_from_bytes_finds_its_external_data(tmp_path):
+    with Session(read_model(with_external_data(tmp_path)), Setup(from_bytes=True)) as session:
+        assert session.load().ok
+        session.run({"x": np.zeros(1024, np.float32)})
+        assert session.outputs["y"][-1] == 1023
+
+
+def test_memory_past_the_limit_and_memory_that_the_system_refuses(model_file):
+    model = read_model(model_file(FILL))
+    for count, words in ((1 << 29, "past the limit of 200 MB"), (1 << 55, "allocate")):
+        with Session(model, limits=Limits(memory=200 * MB)) as session:
+            session.load()
+            outcome = session.run({"n": np.array([count])})
+        assert (outcome.status, outcome.stage, outcome.signal) == (Status.OUT_OF_MEMORY, Stage.RUN, None)
+        assert words in outcome.message
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_a_run_that_is_ended_from_outside(tmp_path, how):
+    case = Case("loop-never-ends")
+    with Session(read_model(case.model(tmp_path))) as session:
+        session.load()
+
+        def end():
+            eventually(lambda: session.worker.stage is Stage.RUN)
+            session.stop() if how == "stop" else os.kill(session.worker.pid, signal.SIGTERM)
+
+        threading.Thread(target=end).start()
+        outcome = session.run(dict(np.load(case.inputs())))
+    expected = (Status.CANCELLED, "You stopped") if how == "stop" else (Status.CRASH, "Another pro")
+    assert (outcome.status, outcome.message[:11]) == expected
+    assert not session.ready
+
+
+def test_thinning_the_samples_keeps_the_peak():
+    recording = Recording()
+    for index in range(5 * MAX_SAMPLES):
+        recording.add_sample(index, 999 if index == 1234 else 1)
+    timeline = recording.timeline()
+    assert len(timeline.samples) <= MAX_SAMPLES
+    assert (timeline.peak, timeline.duration) == ((1234, 999), 5 * MAX_SAMPLES - 1)
+
+
+def test_an_error_loses_its_code_path_and_signature():
+    raw = (
+        "[ONNXRuntimeError] : 1 : FAIL : Load model from /a/m.onnx failed:/src/core/graph/model.cc:181 "
+        "onnxruntime::Model::Model(onnx::ModelProto&&, const onnxruntime::PathString&) "
+        "Unsupported model IR version: 11\n"
+    )
+    assert ort_errors.essence(raw) == "Unsupported model IR version: 11."

@@ -35,6 +35,7 @@ import sys, time
 from pathlib import Path
 from PySide6.QtCore import QTimer
 from onnxscope.gui import application
+from onnxscope.gui.launch import launch
 from onnxscope.gui.window import MainWindow
 
 class Watched(MainWindow):
@@ -50,13 +51,13 @@ class Watched(MainWindow):
     def tick(self):
         now, document = time.perf_counter(), self.workspace.current
         self.longest, self.last = max(self.longest, now - self.last), now
-        if document and document.report and not document.checking and self.is_drawn:
+        if document and document.report and document.checker_findings is not None and self.is_drawn:
             print(self.longest * 1000)
             self.timer.stop()
             self.close()
 
 application.MainWindow = Watched
-application.run_window([], page="overview", screenshot=None, load=True)
+launch([], page="overview", screenshot=None, load=True)
 """
 
 

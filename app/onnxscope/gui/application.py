@@ -20,8 +20,6 @@ from onnxscope.gui.window import MainWindow
 
 
 def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, load: bool) -> int:
-    # Python's collector runs in whichever thread trips it, and Qt objects must die in this one.
-    gc.disable()
     # Background threads hand over the GIL often, or each repaint would wait for it many times.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -47,6 +45,7 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
 
 
 def _collect_garbage() -> None:
+    """Automatic collection is off: see `launch`."""
     counts, thresholds = gc.get_count(), gc.get_threshold()
     due = [generation for generation in range(3) if counts[generation] > thresholds[generation]]
     if due:

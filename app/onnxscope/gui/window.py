@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
 
@@ -64,7 +64,7 @@ class MainWindow(QMainWindow):
             return False
         if not (document and document.inspection):
             return True
-        return self.page.is_drawn and (self.monitor is None or self.monitor.is_drawn)
+        return self.page.is_drawn and (self.monitor.is_drawn if self.monitor else not document.session)
 
     def show_page(self, name: str) -> None:
         self._tabs.setCurrentWidget(self.pages[name])
@@ -139,14 +139,19 @@ class MainWindow(QMainWindow):
     def _refresh_monitor(self, document: Document | None) -> None:
         has_trial = bool(document and document.session)
         if has_trial and not self.monitor:
-            from onnxscope.gui.monitor.panel import Monitor
-
-            self.monitor = Monitor()
-            self._page_and_monitor.addWidget(self.monitor)
-            self._page_and_monitor.setSizes([self.height(), 200])
+            QTimer.singleShot(10, self, self._add_monitor)  # After the page is painted.
         if self.monitor:
             self.monitor.setVisible(has_trial and self._show_monitor.isChecked())
             self.monitor.follow(document)
+
+    def _add_monitor(self) -> None:
+        from onnxscope.gui.monitor.panel import Monitor
+
+        if not self.monitor:
+            self.monitor = Monitor()
+            self._page_and_monitor.addWidget(self.monitor)
+            self._page_and_monitor.setSizes([self.height(), 200])
+            self._refresh()
 
     def _on_refused(self, error: UserError) -> None:
         prompts.refuse(self, error)

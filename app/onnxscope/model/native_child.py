@@ -1,5 +1,7 @@
 """The child side of `native.ask`."""
 
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,6 +35,8 @@ TASKS = {"parse": _parse, "check": _check}
 
 def serve(arguments: list[str]) -> int:
     prepare_child()
+    if sys.platform != "win32":
+        os.nice(10)  # A load that is being timed comes first.
     task, folder = TASKS[arguments[0]], Path(arguments[1])
     try:
         (folder / "answer").write_bytes(task((folder / "request").read_bytes()))

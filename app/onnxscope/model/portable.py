@@ -10,6 +10,8 @@ from onnxscope.model.protos import pb
 from onnxscope.model.skeleton import INLINE_BYTES
 from onnxscope.model.weights import read_tensor
 
+_PLAIN_ATTRIBUTES = {pb.AttributeProto.INT, pb.AttributeProto.INTS, pb.AttributeProto.FLOAT, pb.AttributeProto.STRING}
+
 
 def portable_skeleton(model: Model) -> bytes:
     proto = pb.ModelProto.FromString(model.skeleton)
@@ -46,6 +48,8 @@ def _graph_tensors(graph: "pb.GraphProto") -> Iterator[tuple["pb.TensorProto", b
 def _node_tensors(nodes: Iterable["pb.NodeProto"]) -> Iterator[tuple["pb.TensorProto", bool]]:
     for node in nodes:
         for attribute in node.attribute:
+            if attribute.type in _PLAIN_ATTRIBUTES:
+                continue
             yield from ((tensor, False) for tensor in (attribute.t, *attribute.tensors))
             for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
                 yield from ((sparse.values, False), (sparse.indices, True))

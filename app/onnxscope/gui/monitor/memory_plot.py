@@ -24,7 +24,7 @@ class MemoryPlot(Plot):
         self._curve = pg.PlotCurveItem(fillLevel=0, antialias=True)
         self.canvas.addItem(self._curve)
         self.canvas.addItem(self._notes, ignoreBounds=True)
-        self.canvas.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("1000 MB") + 8)
+        self.left.setWidth(self.fontMetrics().horizontalAdvance("1000 MB") + 8)
 
     @property
     def timeline(self) -> Timeline:
@@ -42,8 +42,8 @@ class MemoryPlot(Plot):
         self._curve.setData(seconds, sizes, pen=pen, brush=theme.colour("accent", 36), fillLevel=0)
         duration, ceiling = max(timeline.duration, 0.05) * 1.02, memory_ceiling(timeline)
         self.canvas.setRange(xRange=(0, duration), yRange=(0, ceiling), padding=0)
-        self.canvas.getAxis("left").setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
-        self.canvas.getAxis("bottom").setTicks([[(tick, format_duration(tick)) for tick in round_steps(duration)[1:]]])
+        self.left.setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
+        self.bottom.setTicks([[(tick, format_duration(tick)) for tick in round_steps(duration)[1:]]])
         self._notes.prepareGeometryChange()
         self._notes.update()
 

@@ -1,5 +1,6 @@
 """The open models, which of them is selected, and the setup that they load under."""
 
+import importlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from onnxscope.model.inspection import Inspection
 from onnxscope.trial.setup import Limits, Setup
 
 _LOOK_AT_DISK_MS = 1000
+# The page and the start of the load come first, and stepping through the list starts no checker.
+_CHECK_AFTER_MS = 700
 
 
 class Workspace(QObject):
@@ -36,7 +39,11 @@ class Workspace(QObject):
         self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._look_at_disk)
         self._disk_timer.start()
+        self._check_timer = QTimer(self, interval=_CHECK_AFTER_MS, singleShot=True)
+        self._check_timer.timeout.connect(self._check_current)
         self._closed = False
+        if autoload:
+            in_background(lambda: importlib.import_module("onnxscope.report.record"))
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, and the models in folders. The first one found is selected."""
@@ -91,6 +98,7 @@ class Workspace(QObject):
     def shut_down(self) -> None:
         self._closed = True
         self._disk_timer.stop()
+        self._check_timer.stop()
         for document in self.documents:
             document.close()
         self.trials.finish(seconds=10)
@@ -143,7 +151,11 @@ class Workspace(QObject):
                 document.wants_load = False
                 self.load()
             if self._check:
-                document.check()
+                self._check_timer.start()
+
+    def _check_current(self) -> None:
+        if self.current:
+            self.current.check()
 
     def _look_at_disk(self) -> None:
         watched = [(entry, entry.inspection) for entry in self.documents if entry.inspection and not entry.stale]

@@ -16,16 +16,19 @@ class Plot(QWidget):
     def __init__(self, name: str, *, zoomable: bool = False) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        self.view = pg.PlotWidget(enableMenu=False, background=None)
+        # Built from parts: a PlotItem makes a whole options menu, which stalls the window.
+        self.view = pg.GraphicsLayoutWidget()
         self.view.setAntialiasing(True)
         self.view.setAcceptDrops(False)
         self.view.viewport().setAcceptDrops(False)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.canvas = self.view.getPlotItem()
+        self.view.ci.setContentsMargins(2, 6, 14, 2)
+        self.view.ci.setSpacing(0)
+        self.canvas = self.view.addViewBox(0, 1, enableMenu=False)
         self.canvas.setMouseEnabled(x=zoomable, y=False)
-        self.canvas.layout.setContentsMargins(2, 6, 12, 2)
-        if not zoomable:
-            self.canvas.hideButtons()
+        self.left, self.bottom = (pg.AxisItem(side, linkView=self.canvas) for side in ("left", "bottom"))
+        self.view.addItem(self.left, 0, 0)
+        self.view.addItem(self.bottom, 1, 1)
         self.setLayout(column(self.view))
         self._colour_axes()
         theme.current.changed.connect(self._on_theme_changed)
@@ -43,8 +46,7 @@ class Plot(QWidget):
 
     def _colour_axes(self) -> None:
         self.view.setBackground(theme.colour("surface"))
-        for side in ("left", "bottom"):
-            axis = self.canvas.getAxis(side)
+        for axis in (self.left, self.bottom):
             axis.setPen(self.pen("line"))
             axis.setTextPen(self.pen("muted"))
             axis.setStyle(maxTickLevel=0)

@@ -28,6 +28,7 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     saved = settings.load()
     theme.apply(saved.theme)
     workspace = Workspace(autoload=load, check=screenshot is None)
+    workspace.open(paths)
     window = MainWindow(workspace, remember=screenshot is None)
     window.show_page(page)
     if screenshot:
@@ -35,18 +36,25 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     else:
         window.restoreGeometry(saved.geometry)
         catch_defects(window)
-    workspace.open(paths)
     window.show()
-    collector = QTimer(application, interval=1000)
-    collector.timeout.connect(_collect_garbage)
-    collector.start()
-    gc.freeze()
+    _Collector(application)
     return application.exec()
 
 
-def _collect_garbage() -> None:
-    """Automatic collection is off: see `launch`."""
-    counts, thresholds = gc.get_count(), gc.get_threshold()
-    due = [generation for generation in range(3) if counts[generation] > thresholds[generation]]
-    if due:
-        gc.collect(max(due))
+class _Collector(QTimer):
+    """Collects garbage on the UI thread. Automatic collection is off: see `launch`."""
+
+    def __init__(self, parent: QApplication) -> None:
+        super().__init__(parent, interval=1000)
+        self._modules = 0
+        self.timeout.connect(self._collect)
+        self.start()
+
+    def _collect(self) -> None:
+        if len(sys.modules) > self._modules:
+            # What an import makes lives for ever, and scanning it would stall the window.
+            self._modules = len(sys.modules)
+            gc.freeze()
+        counts, thresholds = gc.get_count(), gc.get_threshold()
+        if due := [generation for generation in range(3) if counts[generation] > thresholds[generation]]:
+            gc.collect(max(due))

@@ -37,7 +37,6 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.resize(1280, 800)
         self.pages: dict[str, Page] = {"overview": OverviewPage()}
-        self.welcome = Welcome(workspace, commands)
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands)
@@ -105,8 +104,9 @@ class MainWindow(QMainWindow):
         self._workbench.addWidget(self._subject)
         self._workbench.setStretchFactor(1, 1)
         self._workbench.setSizes([210, 1070])
+        self._welcome = Welcome(self.workspace, self.commands)
         self._centre = QStackedWidget()
-        self._centre.addWidget(self.welcome)
+        self._centre.addWidget(self._welcome)
         self._centre.addWidget(self._workbench)
         self.setCentralWidget(self._centre)
 
@@ -123,7 +123,7 @@ class MainWindow(QMainWindow):
     def _refresh(self) -> None:
         document = self.workspace.current
         self.setWindowTitle(f"{printable(document.path.name)} – onnxscope" if document else "onnxscope")
-        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self.welcome)
+        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome)
         self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
         self._try_again.setVisible(bool(document and document.problem))
         if document and document.inspection:

@@ -17,7 +17,7 @@ from onnxscope.trial.recording import Recording
 if TYPE_CHECKING:
     from onnxscope.gui.monitor.memory_plot import MemoryPlot
 
-_REFRESH_MS = 50
+_REFRESH_MS = 70
 _LINES_A_REFRESH = 3_000
 
 

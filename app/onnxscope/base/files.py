@@ -71,5 +71,5 @@ def check_destination(path: Path, *sources: Path) -> None:
         raise file_error(IsADirectoryError(), path, "write")
     if not path.parent.is_dir():
         raise file_error(FileNotFoundError(), path, "write")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in sources):  # noqa: PTH110
         raise UserError(f"{path} is one of the files being read.", "Choose another name, so that it is kept.")

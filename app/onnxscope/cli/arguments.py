@@ -5,12 +5,13 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from onnxscope import __version__
 from onnxscope.base.errors import UserError
 from onnxscope.base.units import parse_size
 
-PAGES = ("overview",)
+PAGES = ("overview", "run")
 
 
 def window_parser() -> ArgumentParser:
@@ -46,6 +47,9 @@ def _inspect(parser: ArgumentParser) -> None:
 def _run(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("--load-only", action="store_true", help="load the model, and do not run it")
+    parser.add_argument("--repeat", type=_whole(1, 1_000_000), default=1, metavar="N", help="run N times, and time it")
+    parser.add_argument("--save-outputs", type=Path, metavar="OUT.npz", help="also .npy, .pb, .json, .csv or .wav")
+    parser.add_argument("--output", action="append", default=[], metavar="NAME", help="save only this output")
     _setup(parser)
     _inputs(parser)
     _limits(parser)
@@ -68,9 +72,23 @@ def _setup(parser: ArgumentParser) -> None:
 
 
 def _inputs(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("inputs").add_argument
-    add("--inputs", type=Path, metavar="FILE.npz", help="tensors, keyed by input name")
-    add("--seed", type=_whole(0, 2**31), default=0, metavar="N", help="the seed of generated inputs")
+    add = parser.add_argument_group("inputs", "What you leave out is chosen from the graph.").add_argument
+    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    add("--input", **several, metavar="NAME=FILE-OR-LITERAL", help="a file, values like [1,2], or uniform(0,1)")
+    add("--inputs", type=Path, metavar="FILE.npz", help="also JSON, a saved input set or a test_data_set folder")
+    add("--dim", **several, type=_dimension, metavar="NAME=N", help="the size of a dynamic dimension")
+    add("--seed", type=_whole(0, 2**63), metavar="N", help="the seed of generated inputs; default: 0")
+    add = parser.add_argument_group("reading the files of --input").add_argument
+    add("--decimal", choices=("point", "comma"), help="the decimal mark of a table, where it is ambiguous")
+    add("--header", choices=("yes", "no"), help="whether a table has a header row, where it is ambiguous")
+    add("--image-size", type=_image_size, metavar="WxH", help="default: the input's size, or else the image's")
+    add("--image-fit", choices=("stretch", "crop", "pad"))
+    add("--image-layout", choices=("nchw", "nhwc"), type=str.lower, help="default: from the input's shape")
+    add("--image-channels", choices=("rgb", "bgr"), type=str.lower)
+    add("--image-normalize", choices=("unit", "signed", "imagenet", "bytes"), help="default: unit, 0 to 1, for floats")
+    add("--sample-rate", type=_whole(1, 768_000), metavar="HZ", help="of audio that is read or saved")
+    add("--keep-channels", action="store_true", help="do not mix audio down to mono")
+    add("--trim-audio", action="store_true", help="cut or pad audio to the input's fixed length")
 
 
 def _limits(parser: ArgumentParser) -> None:
@@ -98,6 +116,18 @@ def _whole(lowest: int, highest: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError(f"{text!r} is not like batch=2")
+    return name, _whole(0, 2**40)(size)
+
+
+def _image_size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    return _whole(1, 30_000)(width), _whole(1, 30_000)(height or width)
 
 
 def _seconds(text: str) -> float:

@@ -1,43 +1,70 @@
 """`onnxscope run`."""
 
-import signal
 from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
+from onnxscope.base.text import quoted
+from onnxscope.base.units import listed
 from onnxscope.cli import reporting
+from onnxscope.cli.interrupt import stopping_on_ctrl_c
 from onnxscope.cli.output import progress
 from onnxscope.cli.trial_options import limits_from, setup_from
+from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
-from onnxscope.report import history
 from onnxscope.report.record import report_of
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.trial.session import Session
 
+if TYPE_CHECKING:
+    from onnxscope.tensors.auto.planner import Plan
+
 
 def main(options: Namespace) -> int:
     inspection = inspect(options.model, bundled().version)
-    model = inspection.model
-    if options.report:
-        check_destination(options.report, model.path, *filter(None, [options.inputs]))
-    feeds, supplied = None, {}
-    with Session(model, setup_from(options), limits_from(options)) as session:
-        signal.signal(signal.SIGINT, lambda *_: session.stop())
+    model, inputs = inspection.model, None
+    if options.load_only and options.save_outputs:
+        raise UserError("--load-only gives no outputs to save.", "Leave out one of the two flags.")
+    read = [
+        *inspection.stamps,
+        *filter(None, [options.inputs]),
+        *(Path(w.partition("=")[2][:255]) for w in options.input),
+    ]
+    for destination in filter(None, (options.report, options.save_outputs)):
+        check_destination(destination, *read)
+    # Inputs are checked before anything is loaded, except for an .ort model, which must be loaded to tell its own.
+    plan = None if options.load_only or model.format is Format.ORT else _plan(options, model)
+    with Session(model, setup_from(options), limits_from(options)) as session, stopping_on_ctrl_c(session.stop):
         outcome = session.load()
         if outcome.ok and not options.load_only:
-            from onnxscope.tensors.plan import plan, read_supplied
+            from onnxscope.trial.running import run_plan
 
-            given = read_supplied(session.model, options.inputs) if options.inputs else {}
-            inputs = plan(session.model, given, options.seed)
-            feeds, supplied = inputs.feeds, inputs.supplied
-            outcome = session.run(inputs.values)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    report = report_of(session, outcome, inspection, feeds)
+            plan = plan or _plan(options, session.model)
+            run = run_plan(session, plan, options.repeat)
+            outcome, inputs = run.outcome, run.inputs
+    report, supplied = report_of(session, outcome, inspection, inputs), inputs.supplied if inputs else {}
     reporting.show(report, as_json=options.json)
-    try:
-        report = history.remember(report, supplied)
-    except UserError as error:
-        progress(f"This outcome was not added to the history. {error}")
+    report = reporting.remember(report, supplied)
     if options.report:
         reporting.export(report, supplied, options)
-    return 0 if outcome.ok else 1
+    if options.save_outputs and plan and session.outputs:
+        from onnxscope.tensors.save import save
+
+        chosen = {name: session.outputs[name] for name in options.output or session.outputs}
+        save(options.save_outputs, chosen, options.sample_rate or plan.planner.sample_rate)
+        progress(f"Wrote the outputs to {options.save_outputs}")
+    return 0 if outcome.as_expected else 1
+
+
+def _plan(options: Namespace, model: Model) -> "Plan":
+    from onnxscope.cli.input_options import plan_from
+    from onnxscope.tensors.save import check_format
+
+    outputs = [value.name for value in model.graph.outputs]
+    for name in set(options.output) - set(outputs):
+        raise UserError(f"The model has no output {quoted(name)}.", f"It has {listed(list(map(quoted, outputs)), 12)}.")
+    if options.save_outputs:
+        check_format(options.save_outputs, options.output or outputs)
+    return plan_from(options, model)

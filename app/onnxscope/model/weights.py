@@ -1,5 +1,6 @@
 """Reading one weight from disk, when someone looks at it."""
 
+import struct
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -11,6 +12,8 @@ from onnxscope.model import dtypes
 from onnxscope.model.external import links_away, locate
 from onnxscope.model.graph import Model, Span, Stamp, Weight
 from onnxscope.model.protos import pb
+
+_STRUCT_LETTERS = {"float16": "e", "float32": "f", "float64": "d", "int32": "i", "int64": "q", "uint8": "B"}
 
 
 def read_tensor(model: Model, weight: Weight) -> "pb.TensorProto":
@@ -33,6 +36,16 @@ def read_tensor(model: Model, weight: Weight) -> "pb.TensorProto":
         data_type=dtypes.BY_NAME[weight.dtype].code,
         raw_data=_read(file, Span(weight.data.offset, weight.size), weight),
     )
+
+
+def read_numbers(model: Model, weight: Weight) -> tuple[int | float, ...]:
+    """The values of a small tensor of a common type, without importing numpy or onnx. Others give nothing."""
+    tensor = read_tensor(model, weight)
+    letter = _STRUCT_LETTERS.get(weight.dtype)
+    if letter and tensor.raw_data and len(tensor.raw_data) == weight.size:
+        return struct.unpack(f"<{weight.count}{letter}", tensor.raw_data)
+    listed = (*tensor.float_data, *tensor.double_data, *tensor.int32_data, *tensor.int64_data)
+    return listed if letter and weight.dtype != "float16" else ()
 
 
 def _read(path: Path, span: Span, weight: Weight) -> bytes:

@@ -17,6 +17,8 @@ def outcome_facts(report: Report) -> Facts:
         ("Optimizer at work", outcome.optimizer),
         ("Load time", outcome.load_seconds and format_duration(outcome.load_seconds)),
         ("First run", format_duration(outcome.run_seconds[0]) if outcome.run_seconds else None),
+        ("Latency", outcome.latency_ms if len(outcome.run_seconds) > 1 else None),
+        ("Inputs tried", outcome.attempts > 1 and outcome.attempts),
         ("Peak memory", format_size(outcome.peak_memory_bytes)),
         ("Nodes", placement),
     ]

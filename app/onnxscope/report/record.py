@@ -3,6 +3,7 @@
 import hashlib
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
@@ -13,12 +14,15 @@ from onnxscope.model.graph import Stamp
 from onnxscope.model.inspection import Inspection
 from onnxscope.model.summary import Summary
 from onnxscope.report.system import System, this_system
-from onnxscope.tensors.recipe import Feed
+from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.remedy import Remedy, remedy_for
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
+
+if TYPE_CHECKING:
+    from onnxscope.tensors.inputs import Inputs
 
 FORMAT_VERSION = 1
 LOG_LINES_KEPT = 20_000
@@ -32,6 +36,7 @@ class Report(Record, kw_only=True):
     limits: Limits
     feeds: tuple[Feed, ...] | None
     """None for a trial that only loaded the model."""
+    sizes: tuple[Size, ...] = ()
     model: Summary
     model_stamp: Stamp
     model_sha256: str | None = None
@@ -57,9 +62,7 @@ class Report(Record, kw_only=True):
         return any(feed.recipe is None for feed in self.feeds or ())
 
 
-def report_of(
-    session: Session, outcome: Outcome, inspection: Inspection, feeds: tuple[Feed, ...] | None = None
-) -> Report:
+def report_of(session: Session, outcome: Outcome, inspection: Inspection, inputs: "Inputs | None" = None) -> Report:
     summary = inspection.with_model(session.model).summary
     metadata = {key: shorten(value, _LONGEST_METADATA) for key, value in summary.metadata.items()}
     return Report(
@@ -67,7 +70,8 @@ def report_of(
         outcome=outcome,
         setup=session.setup,
         limits=Limits(session.limits.timeout, outcome.memory_limit_bytes),
-        feeds=feeds,
+        feeds=inputs.feeds if inputs else None,
+        sizes=inputs.sizes if inputs else (),
         model=replace(summary, metadata=metadata),
         model_stamp=session.model.stamp,
         findings=inspection.findings,

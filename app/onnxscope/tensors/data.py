@@ -49,6 +49,12 @@ def is_float(dtype: str) -> bool:
     return "float" in dtype
 
 
+def largest_value(dtype: str) -> int | float:
+    if dtype in dtypes.BY_NAME and is_integer(dtype):
+        return (1 << dtypes.BY_NAME[dtype].bits - dtype.startswith("int")) - 1
+    return {"bool": 1, "float16": 65504}.get(dtype, math.inf)
+
+
 def describe(name: str, data: Data) -> Value:
     """The type and real shape of some data. The shape of a sequence or a map is its length."""
     if isinstance(data, np.ndarray):

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
-from onnxscope.base.text import quoted
 from onnxscope.base.units import format_size
 from onnxscope.model.values import Kind, format_shape
 from onnxscope.process.memory import spare_memory
 from onnxscope.tensors.data import Data, describe, is_integer, is_packed, numpy_dtype
+from onnxscope.tensors.fit import InputError, convert
 from onnxscope.tensors.generate import generate
-from onnxscope.tensors.recipe import Feed, Recipe
+from onnxscope.tensors.recipe import Feed, Fill, Generator, Recipe, Size
 
 # Generating goes through float64 or int64, and then the real type.
 _BYTES_TO_GENERATE_ONE = 16
@@ -26,9 +25,21 @@ class Supplied(Record):
     origin: str
 
 
+class Request(Record):
+    """What the user has fixed. All else is chosen from the graph."""
+
+    supplied: Mapping[str, Supplied] = {}
+    fills: Mapping[str, Fill] = {}
+    dims: Mapping[str, int] = {}
+    seed: int = 0
+    expected: Mapping[str, Data] = {}
+    """The outputs that a test data set says these inputs give."""
+
+
 class Inputs(Record):
     values: Mapping[str, Data] = {}
     feeds: tuple[Feed, ...] = ()
+    sizes: tuple[Size, ...] = ()
 
     @property
     def supplied(self) -> dict[str, Data]:
@@ -54,12 +65,13 @@ def generated_dtype(dtype: str) -> str:
 def make(name: str, recipe: Recipe) -> Data:
     needed = math.prod(recipe.shape) * _BYTES_TO_GENERATE_ONE
     if len(recipe.shape) > _MAX_RANK or (needed > 1 << 24 and needed > spare_memory()):
-        raise UserError(
-            f"Input {quoted(name)} is too large to generate: {format_shape(recipe.shape)} "
-            f"would take {format_size(needed)}.",
-            "Choose smaller dimensions, or give a file.",
-        )
+        problem = f"is too large to generate: {format_shape(recipe.shape)} would take {format_size(needed)}."
+        raise InputError(name, problem, "Choose smaller dimensions, or give a file.")
     fill, dtype = recipe.fill, recipe.dtype
+    if fill.generator in (Generator.RANGE, Generator.NORMAL) and dtype != "string":
+        # Their values depend on the size or on chance, and must not wrap around in a narrow type.
+        wide = "int64" if is_integer(dtype) or dtype == "bool" else "float64"
+        convert(generate(fill.generator, wide, recipe.shape, fill.a, fill.b, recipe.seed), dtype, name)
     tensor: Any = generate(fill.generator, generated_dtype(dtype), recipe.shape, fill.a, fill.b, recipe.seed)
     tensor = tensor.astype(numpy_dtype(dtype), copy=False)
     if recipe.container == Kind.MAP:

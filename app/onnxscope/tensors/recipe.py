@@ -3,7 +3,6 @@
 from enum import StrEnum
 
 from onnxscope.base.records import Record
-from onnxscope.model.values import format_shape
 
 
 class Generator(StrEnum):
@@ -47,8 +46,13 @@ class Recipe(Record):
     """"sequence" wraps the tensor in a list, "map" gives each element a key of the type `key_dtype`."""
     key_dtype: str | None = None
 
-    def __str__(self) -> str:
-        return f"{self.fill} {format_shape(self.shape)}"
+
+class Size(Record):
+    """The size that a dynamic dimension got, and why."""
+
+    name: str
+    size: int
+    reason: str
 
 
 class Feed(Record):

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from onnxscope.base.records import Record
 from onnxscope.model.values import Value
+from onnxscope.tensors.figures import Agreement, Statistics
+from onnxscope.trial.timing import Latency
 
 
 class Status(StrEnum):
@@ -55,6 +57,12 @@ class Outcome(Record, kw_only=True):
     memory_limit_bytes: int = 0
     load_seconds: float | None = None
     run_seconds: tuple[float, ...] = ()
+    latency_ms: Latency | None = None
+    memory_trend: str = ""
+    attempts: int = 0
+    """How many sets of inputs were tried."""
+    statistics: tuple[Statistics, ...] = ()
+    expected: tuple[Agreement, ...] = ()
     outputs: tuple[Value, ...] = ()
     nodes_by_provider: dict[str, int] = {}
     profile: tuple[NodeTime, ...] = ()
@@ -64,6 +72,10 @@ class Outcome(Record, kw_only=True):
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
+
+    @property
+    def as_expected(self) -> bool:
+        return self.ok and all(check.matches for check in self.expected)
 
     @property
     def detail(self) -> str:

@@ -18,18 +18,20 @@ class _Details(Record):
 
 class _Event(Record):
     name: str = ""
+    ts: float = 0
     dur: float = 0
     args: _Details = _Details()
 
 
 def read_profile(path: Path) -> tuple[NodeTime, ...]:
-    """The time spent in each node, slowest first. ONNX Runtime does not escape names, so it may be unreadable."""
+    """The time of each node in the last run, slowest first. ONNX Runtime does not escape names, so it may be unreadable."""
     try:
         events = msgspec.json.decode(path.read_bytes(), type=list[_Event])
     except (OSError, ValueError):
         return ()
     totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+    last_run = max((event.ts for event in events if event.name == "model_run"), default=0)
     for event in events:
-        if event.name.endswith(_KERNEL):
+        if event.name.endswith(_KERNEL) and event.ts >= last_run:
             totals[event.name.removesuffix(_KERNEL), event.args.op_name, event.args.provider] += event.dur / 1e6
     return tuple(NodeTime(*node, seconds) for node, seconds in sorted(totals.items(), key=lambda item: -item[1]))

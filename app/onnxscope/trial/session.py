@@ -15,6 +15,7 @@ from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.profile import read_profile
 from onnxscope.trial.recording import Recording
 from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.timing import Latency, memory_trend
 from onnxscope.trial.watch import Failure, WatchedWorker
 from onnxscope.worker import protocol
 
@@ -86,6 +87,7 @@ class Session:
 
         self._runs += 1
         self.outputs = {}
+        began = self.recording.timeline().duration if repeats > 1 else 0
         sent, returned = (self.worker.folder / f"{name}-{self._runs}.json" for name in ("inputs", "outputs"))
         try:
             write_bundle(sent, inputs)
@@ -101,6 +103,10 @@ class Session:
         ran = replace(
             self._observed(),
             run_seconds=tuple(answer.seconds),
+            latency_ms=Latency.of(answer.seconds),
+            memory_trend=memory_trend(
+                [size for time, size in self.recording.timeline().samples if time > began], repeats
+            ),
             outputs=tuple(describe(name, data) for name, data in self.outputs.items()),
             profile=read_profile(Path(answer.profile)) if answer.profile else (),
         )

@@ -36,10 +36,12 @@ def observed(worker: WatchedWorker) -> Outcome:
 
 def success(outcome: Outcome) -> Outcome:
     did = f"loaded the model in {format_duration(outcome.load_seconds or 0)}"
-    if outcome.run_seconds:
+    if len(outcome.run_seconds) > 1:
+        did = f"ran the model {len(outcome.run_seconds):,} times: {outcome.latency_ms}"
+    elif outcome.run_seconds:
         did += f" and ran it in {format_duration(outcome.run_seconds[0])}"
-    peak = f"Memory peaked at {format_size(outcome.peak_memory_bytes)}."
-    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", peak)
+    memory = outcome.memory_trend or f"Memory peaked at {format_size(outcome.peak_memory_bytes)}."
+    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", memory)
 
 
 def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome:

@@ -51,6 +51,7 @@ class WatchedWorker:
         self._phase: str | None = None
         self.runtime_version: str | None = runtime.version
         self.python_version: str | None = None
+        self.runs_done = 0
         self.timeout = limits.timeout
         self.memory_limit = recording.limit = limits.memory or spare_memory()
         self._stop = stop
@@ -96,7 +97,7 @@ class WatchedWorker:
 
     def ask(self, request: object, answer: type[T]) -> T | Failure:
         """Send a request and watch the worker until it answers or is no more."""
-        self._busy_since = time.time()
+        self._busy_since, self.runs_done = time.time(), 0
         self._child.send(protocol.encode(request))
         try:
             return self._await(answer)
@@ -163,6 +164,9 @@ class WatchedWorker:
                 self._child.memory.pid, self.python_version = event.pid, event.python_version
             elif isinstance(event, protocol.RuntimeReady):
                 self.runtime_version = event.version
+            elif isinstance(event, protocol.Progress):
+                # The timeout is for one run: a long series is no hang.
+                self.runs_done, self._deadline = event.runs, self._clock() + self.timeout
             elif isinstance(event, protocol.Entered):
                 self.stage, self._phase = Stage(event.stage), event.phase
                 self.recording.add_mark(Mark(self._clock(event.time), self.stage))

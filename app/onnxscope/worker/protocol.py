@@ -7,7 +7,7 @@ prints to standard output. Tensors travel in bundles: see `bundle`.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,15 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """Sent now and then during a series of runs."""
+
+    runs: int
+
+
+@dataclass(frozen=True)
 class Ran:
-    seconds: list[float] = field(default_factory=list)
+    seconds: list[float]
     profile: str | None = None
 
 
@@ -76,7 +83,7 @@ class Failed:
 
 
 REQUESTS = {kind.__name__: kind for kind in (Load, Run)}
-EVENTS = {kind.__name__: kind for kind in (Started, RuntimeReady, Entered, Loaded, Ran, Failed)}
+EVENTS = {kind.__name__: kind for kind in (Started, RuntimeReady, Entered, Loaded, Progress, Ran, Failed)}
 
 
 def encode(message: object) -> bytes:

@@ -16,6 +16,8 @@ from .lifeline import prepare_child
 if TYPE_CHECKING:
     from .python_backend import PythonBackend
 
+_PROGRESS_SECONDS = 0.05
+
 
 def serve(folder: str) -> None:
     prepare_child()
@@ -69,7 +71,7 @@ class Worker:
 
         self.enter("run")
         run_once = self._backend.prepare(bundle.read(Path(request.inputs)))
-        seconds = []
+        seconds, told = [], time.perf_counter()
         for _ in range(request.repeats):
             outputs = None  # Freed first, so that the peak is that of one run.
             start = time.perf_counter()
@@ -77,5 +79,8 @@ class Worker:
             seconds.append(time.perf_counter() - start)
             if len(seconds) == 1:
                 self._backend.quieten()
+            if time.perf_counter() - told > _PROGRESS_SECONDS:
+                self.tell(protocol.Progress(len(seconds)))
+                told = time.perf_counter()
         bundle.write(Path(request.outputs), self._backend.collect(outputs))
         return protocol.Ran(seconds, self._backend.end_profile())

@@ -117,7 +117,7 @@ class Document(QObject):
             from onnxscope.report.record import report_of
 
             outcome, inputs = step(session)
-            return report_of(session, outcome, inspection, inputs.feeds if inputs else None), inputs
+            return report_of(session, outcome, inspection, inputs), inputs
 
         self.activity, self.problem = activity, None
         self.changed.emit()

@@ -1,0 +1,61 @@
+"""An error of a run, reworded to name the input behind it and the fix."""
+
+import numpy as np
+
+from onnxscope.base.text import quoted
+from onnxscope.base.units import listed
+from onnxscope.model.values import format_shape
+from onnxscope.tensors.auto.complaint import Complaint
+from onnxscope.tensors.auto.planner import Planner
+from onnxscope.tensors.inputs import Inputs
+from onnxscope.tensors.recipe import Size
+
+
+def blame(planner: Planner, inputs: Inputs, complaint: Complaint) -> tuple[str, str] | None:
+    """What is wrong and what to do, or None if no input leads to the node."""
+    node = complaint.node
+    suspects = planner.flow.inputs_behind(node.all_inputs()) if node else list(inputs.values)
+    if not suspects:
+        return None
+    where = f"{node.op_type} {quoted(node.label)}" if node else "the model"
+    arrays = {name: data for name in suspects if isinstance(data := inputs.values.get(name), np.ndarray)}
+    if bad := complaint.bad_index:
+        for name, array in arrays.items():
+            if array.dtype.kind in "iuf" and (array == bad[0]).any():
+                problem = f"Input {quoted(name)} holds {bad[0]}, and {where} takes indices up to {bad[1]}."
+                return problem, f"Keep its values from 0 to {bad[1]}."
+    if node and "by zero" in complaint.words:
+        for name in planner.flow.inputs_behind(node.inputs[1:]):
+            if name in arrays and not arrays[name].all():
+                return f"Input {quoted(name)} holds a zero, and {where} divides by it.", "Replace the zeros."
+    if mismatch := _mismatch(planner, inputs):
+        return mismatch
+    for size in inputs.sizes:
+        owners = [name for name in planner.axes[size.name].inputs if name in suspects]
+        if owners and (needed := _needed(size, complaint)):
+            problem = f"Input {quoted(owners[0])} has {size.name} = {size.size}, which {where} cannot take."
+            return problem, f"Try {size.name} = {needed}: the model declares it dynamic, but seems to fix or cap it."
+    shapes = listed([f"{quoted(name)} {format_shape(array.shape)}" for name, array in arrays.items()], 3)
+    advice = "Check their sizes and values." if len(arrays) > 1 else "Check its sizes and values."
+    return f"It failed in {where}, which depends on {shapes or listed(suspects, 3)}.", advice
+
+
+def _mismatch(planner: Planner, inputs: Inputs) -> tuple[str, str] | None:
+    seen: dict[str, tuple[str, int]] = {}
+    for feed in inputs.feeds:
+        is_tensor = isinstance(inputs.values[feed.name], np.ndarray)
+        for axis, size in zip(planner.shapes.get(feed.name, ()) if is_tensor else (), feed.shape, strict=False):
+            if isinstance(axis, str) and (first := seen.setdefault(axis, (feed.name, size)))[1] != size:
+                problem = f"Input {quoted(first[0])} has {axis} = {first[1]}, and {quoted(feed.name)} has {size}."
+                return problem, "Give both the same size."
+    return None
+
+
+def _needed(size: Size, complaint: Complaint) -> int | None:
+    if size.size < 2:
+        return None
+    if bad := complaint.bad_index:
+        return bad[1] + 1 if bad[1] < bad[0] <= size.size else None
+    if not (complaint.reshape or "broadcast" in complaint.words):
+        return None
+    return next((other for other in complaint.suggested_sizes(size.size) if other not in (0, 1, size.size)), None)

@@ -1,0 +1,100 @@
+"""Following a tensor through a graph, its subgraphs and its functions."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record
+from onnxscope.model.graph import Model, Node, Weight
+from onnxscope.model.weights import read_numbers
+
+_RELABELLING = {"Identity", "Cast", "CastLike", "DequantizeLinear", "QuantizeLinear"}
+_RESHAPING = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Expand"}
+_MOST_STEPS = 2_000
+_MOST_NUMBERS = 16
+
+
+class Use(Record):
+    node: Node
+    slot: int
+
+    @property
+    def other(self) -> str:
+        """The other operand of a node with two."""
+        return self.node.inputs[1 - self.slot] if len(self.node.inputs) == 2 else ""
+
+
+class Flow:
+    """Names are taken to be unique across scopes. Where they are not, a clue may be wrong; a run will tell."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.nodes = [node for graph in model.all_graphs() for node in graph.nodes]
+        self._weights = {weight.name: weight for weight in model.all_weights()}
+        self._producers = {name: node for node in self.nodes for name in node.outputs if name}
+        self._uses: dict[str, list[Use]] = {}
+        self._aliases: dict[str, list[str]] = {}
+        functions = {(function.domain, function.name): function.body for function in model.functions}
+        for node in self.nodes:
+            for slot, name in enumerate(node.inputs):
+                self._uses.setdefault(name, []).append(Use(node, slot))
+            body = functions.get((node.domain, node.op_type))
+            for inner in [body] if body else node.subgraphs:
+                for outer_name, value in zip(node.inputs, inner.inputs, strict=False):
+                    self._aliases.setdefault(outer_name, []).append(value.name)
+                    if body and outer_name in self._weights:
+                        self._weights.setdefault(value.name, self._weights[outer_name])
+
+    def uses(self, name: str) -> list[Use]:
+        inner = (use for alias in self._aliases.get(name, ()) for use in self._uses.get(alias, ()))
+        return [*self._uses.get(name, ()), *inner]
+
+    def follow(self, name: str, first: Collection[str], any_slot: Collection[str] = ()) -> Iterator[Use]:
+        """The uses of a tensor, nearest first, going on through nodes that have it `first` or in `any_slot`."""
+        pending, seen = deque([name]), {name}
+        while pending and len(seen) < _MOST_STEPS:
+            for use in self.uses(pending.popleft()):
+                yield use
+                if use.node.op_type in any_slot or (use.slot == 0 and use.node.op_type in first):
+                    pending += (output for output in use.node.outputs if output and output not in seen)
+                    seen.update(use.node.outputs)
+
+    def producer(self, name: str) -> Node | None:
+        return self._producers.get(name)
+
+    def weight(self, name: str, through: Collection[str] = _RELABELLING) -> Weight | None:
+        """The constant behind a name."""
+        for _ in range(8):
+            node = self._producers.get(name)
+            if name in self._weights or not (node and node.inputs and node.op_type in through):
+                break
+            name = node.inputs[0]
+        return self._weights.get(name)
+
+    def numbers(self, name: str) -> tuple[int | float, ...]:
+        """The values of a small constant, or nothing."""
+        weight = self.weight(name, _RELABELLING | _RESHAPING)
+        with suppress(UserError):
+            return read_numbers(self.model, weight) if weight and weight.count <= _MOST_NUMBERS else ()
+        return ()
+
+    def comes_from(self, name: str, op_type: str, depth: int = 6) -> bool:
+        node = self._producers.get(name)
+        if not (node and node.inputs and depth):
+            return False
+        return node.op_type == op_type or self.comes_from(node.inputs[0], op_type, depth - 1)
+
+    def inputs_behind(self, names: Iterable[str]) -> list[str]:
+        """The model's inputs that these tensors are computed from, nearest first."""
+        inputs = {value.name for value in self.model.graph.inputs}
+        pending = deque(dict.fromkeys(names))
+        seen, found = set(pending), []
+        while pending:
+            name = pending.popleft()
+            found += [name] * (name in inputs)
+            if node := self._producers.get(name):
+                fresh = [source for source in dict.fromkeys(node.all_inputs()) if source not in seen]
+                seen.update(fresh)
+                pending += fresh
+        return found

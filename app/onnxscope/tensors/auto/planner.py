@@ -1,0 +1,212 @@
+"""The inputs that could be tried: what the user fixed, and choices for all the rest."""
+
+import math
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import product, zip_longest
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record
+from onnxscope.base.text import quoted
+from onnxscope.base.units import listed
+from onnxscope.model.graph import Model
+from onnxscope.model.values import Kind, Value
+from onnxscope.tensors.auto.complaint import Complaint
+from onnxscope.tensors.auto.contents import ONES, Idea, ideas_for, sample_rate
+from onnxscope.tensors.auto.flow import Flow
+from onnxscope.tensors.auto.sizes import Role, axis_names, find_axes, sizes_in_constants
+from onnxscope.tensors.data import Data, largest_value
+from onnxscope.tensors.fit import InputError
+from onnxscope.tensors.inputs import Inputs, Request, make, supplied_feed
+from onnxscope.tensors.recipe import Feed, Fill, Generator, Recipe, Size
+
+# The search never tries an input larger than this: running out of memory would be its own fault.
+_MOST_ELEMENTS = 8_000_000
+
+
+class Choice(Record):
+    """One point of the search: a size for each axis, and which idea each input follows."""
+
+    sizes: tuple[tuple[str, int], ...]
+    picks: tuple[tuple[str, int], ...] = ()
+
+    def changed(self, sizes: Mapping[str, int], picks: Mapping[str, int] | None = None) -> "Choice":
+        new_picks = sorted(item for item in (dict(self.picks) | dict(picks or {})).items() if item[1])
+        return Choice(tuple((dict(self.sizes) | dict(sizes)).items()), tuple(new_picks))
+
+
+class Planner:
+    """What one model's graph says about its inputs. It is read once and serves every request."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.flow = Flow(model)
+        self.axes = find_axes(self.flow)
+        self.shapes = {value.name: axis_names(self.flow, value) for value in model.graph.inputs}
+        self.ideas = {value.name: ideas_for(self.flow, value) for value in model.graph.inputs}
+
+    @cached_property
+    def sample_rate(self) -> int | None:
+        return sample_rate(self.flow)
+
+    def check_dims(self, dims: Mapping[str, int]) -> None:
+        for name in dims.keys() - self.axes.keys():
+            known = listed([quoted(axis) for axis in self.axes], 12)
+            advice = f"Its dynamic dimensions are {known}." if known else "All of its sizes are fixed."
+            raise UserError(f"The model's inputs have no dimension {quoted(name)}.", advice)
+
+
+class Plan:
+    def __init__(self, planner: Planner, request: Request) -> None:
+        planner.check_dims(request.dims)
+        self.planner, self.request = planner, request
+        self._generated = [value for value in planner.model.graph.inputs if value.name not in request.supplied]
+        self._fixed = self._fixed_sizes()
+        self._free = [axis for axis in planner.axes.values() if axis.name not in self._fixed]
+        self._first = {axis.name: self._first_size(axis.name) for axis in self._free}
+        self.first = Choice(tuple((size.name, size.size) for size in (self._fixed | self._first).values()))
+
+    @property
+    def guessed(self) -> list[str]:
+        """The inputs of which we chose the values or a size."""
+        sized = {name for axis in self._free for name in axis.inputs}
+        return [value.name for value in self._generated if value.name in sized or value.name not in self.request.fills]
+
+    def sizes(self, choice: Choice) -> tuple[Size, ...]:
+        chosen, expected = dict(choice.sizes), self._fixed | self._first
+        return tuple(
+            expected[name] if expected[name].size == chosen[name] else Size(name, chosen[name], "found by trying sizes")
+            for name in self.planner.axes
+        )
+
+    def feeds(self, choice: Choice) -> tuple[Feed, ...]:
+        feeds = {value.name: self._feed(value, choice) for value in self._generated}
+        feeds |= {name: supplied_feed(name, given) for name, given in self.request.supplied.items()}
+        return tuple(feeds[name] for name in dict.fromkeys([*self.planner.shapes, *feeds]))
+
+    def build(self, choice: Choice) -> Inputs:
+        feeds = self.feeds(choice)
+        values: dict[str, Data] = {
+            feed.name: make(feed.name, feed.recipe) if feed.recipe else self.request.supplied[feed.name].data
+            for feed in feeds
+        }
+        return Inputs(values, feeds, self.sizes(choice))
+
+    def neighbours(self, choice: Choice, complaint: Complaint) -> Iterator[Choice]:
+        """What to try after `choice` was refused, likeliest first."""
+        behind = self.planner.flow.inputs_behind(complaint.node.all_inputs()) if complaint.node else None
+        suspects = {value.name for value in self._generated if behind is None or value.name in behind}
+        return filter(self._is_affordable, self._neighbours(choice, complaint, suspects))
+
+    def _neighbours(self, choice: Choice, complaint: Complaint, suspects: set[str]) -> Iterator[Choice]:
+        current = dict(choice.sizes)
+        axes = [axis for axis in self._free if suspects.intersection(axis.inputs)]
+        by_role = [[axis for axis in axes if axis.role is role] for role in reversed(Role)]
+        groups = [group for group in by_role if len(group) > 1] + [[axis] for group in by_role for axis in group]
+        values = [
+            choice.changed({}, {name: pick})
+            for name in sorted(suspects - self.request.fills.keys())
+            for pick in range(len(self._ideas(name, choice)))
+        ]
+        if complaint.bad_index:
+            yield from values
+        for group in groups:
+            for size in complaint.suggested_sizes(current[group[0].name]):
+                if 0 < size <= group[0].role.most:
+                    yield choice.changed({axis.name: size for axis in group})
+        given = [size.size for size in self._fixed.values()]
+        baked = sizes_in_constants(self.planner.flow)
+        sweeps = [
+            [
+                choice.changed({axis.name: size for axis in group})
+                for size in (*given, *group[0].sizes, *baked)
+                if size <= group[0].role.most
+            ]
+            for group in groups
+        ]
+        # In turns, so that one axis with many sizes does not use up the budget.
+        yield from (entry for turn in zip_longest(*sweeps, values) for entry in turn if entry)
+        for one, other in ((a, b) for index, a in enumerate(axes) for b in axes[index + 1 :]):
+            for sizes in product(one.sizes[:6], other.sizes[:6]):
+                yield choice.changed(dict(zip((one.name, other.name), sizes, strict=True)))
+
+    def _is_affordable(self, choice: Choice) -> bool:
+        return all(
+            math.prod(self._shape(value.name, choice))
+            <= max(_MOST_ELEMENTS, math.prod(self._shape(value.name, self.first)))
+            for value in self._generated
+        )
+
+    def _fixed_sizes(self) -> dict[str, Size]:
+        fixed = {name: Size(name, size, "set by you") for name, size in self.request.dims.items()}
+        for name, given in self.request.supplied.items():
+            real = getattr(given.data, "shape", ())
+            for index, axis in enumerate(self.planner.shapes.get(name, ())):
+                size = real[index] if index < len(real) else None
+                if isinstance(axis, int) or size is None:
+                    continue
+                if self.request.dims.get(axis, size) != size:
+                    problem = f"has {axis} = {size}, and that dimension is set to {self.request.dims[axis]}."
+                    raise InputError(name, problem, "Leave the dimension to the data.")
+                fixed.setdefault(axis, Size(axis, size, f"from your {quoted(name)}"))
+        return fixed
+
+    def _first_size(self, name: str) -> Size:
+        axis = self.planner.axes[name]
+        # Unnamed axes may differ, but a mask is usually as long as the ids that the user gave.
+        for size in self._fixed.values():
+            if axis.sizes == self.planner.axes[size.name].sizes and axis.role in (Role.BATCH, Role.TOKENS):
+                return Size(name, size.size, f"like {size.name}")
+        return Size(name, axis.sizes[0], axis.reason)
+
+    def _shape(self, name: str, choice: Choice) -> tuple[int, ...]:
+        if name in self.request.supplied:
+            return getattr(self.request.supplied[name].data, "shape", ())
+        sizes = dict(choice.sizes)
+        return tuple(size if isinstance(size, int) else sizes[size] for size in self.planner.shapes[name])
+
+    def _ideas(self, name: str, choice: Choice) -> list[Idea]:
+        if fill := self.request.fills.get(name):
+            return [Idea("", fill)]
+        return [
+            concrete
+            for idea in self.planner.ideas[name]
+            for concrete in ([idea] if idea.fill else self._measure(name, idea, choice))
+        ] or [Idea("", ONES)]
+
+    def _measure(self, name: str, idea: Idea, choice: Choice) -> Iterator[Idea]:
+        """The lengths or shapes that an input may describe: those of inputs named like it come first."""
+        others = [other for other in self.planner.shapes if other != name]
+        others.sort(key=lambda other: -len(os.path.commonprefix([name, other])))  # noqa: RUF071 (not paths)
+        dtype = next(value.innermost.dtype for value in self._generated if value.name == name)
+        axes, found = self.planner.axes, []
+        for other in others[:8]:
+            shape, declared = self._shape(other, choice), self.planner.shapes[other]
+            if max(shape, default=0) > largest_value(dtype):
+                continue
+            count = math.prod(self._shape(name, choice))
+            if idea.measures == "shape" and 0 < count <= len(shape):
+                reason = f"{idea.reason}: that of {quoted(other)}"
+                found.append((0, Idea(reason, Fill(Generator.LIST, shape[-count:]))))
+            for axis, size in zip(declared, shape, strict=False) if idea.measures == "length" else ():
+                rank = 1 if isinstance(axis, int) else 2 if axes[axis].role is Role.BATCH else 0
+                if rank == 0 or size > 1:
+                    reason = f"{idea.reason}: that of {quoted(other)}"
+                    found.append((rank, Idea(reason, Fill(Generator.CONSTANT, size))))
+        return (entry for _, entry in sorted(found, key=lambda item: item[0]))
+
+    def _feed(self, value: Value, choice: Choice) -> Feed:
+        tensor = value.innermost
+        inner = value.element if value.kind is Kind.OPTIONAL and value.element else value
+        if tensor.dtype == "unknown" or tensor.kind is Kind.SPARSE or (inner.element and inner.element.element):
+            raise InputError(value.name, f"has a type that cannot be generated: {value}.", "Give it a file.")
+        ideas = self._ideas(value.name, choice)
+        idea = ideas[min(dict(choice.picks).get(value.name, 0), len(ideas) - 1)]
+        assert idea.fill
+        # Each input has its own stream, so that changing one leaves the others as they were.
+        seed = zlib.crc32(f"{self.request.seed}:{value.name}".encode(errors="replace"))
+        shape = self._shape(value.name, choice)
+        recipe = Recipe(idea.fill, tensor.dtype, shape, seed, inner.kind if inner.element else None, inner.key_dtype)
+        return Feed(value.name, inner.dtype, shape, recipe, idea.reason)

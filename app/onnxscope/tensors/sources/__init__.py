@@ -1,0 +1,1 @@
+"""The user's own data: typed, pasted, or in a file."""

@@ -1,0 +1,50 @@
+"""A recording as a tensor."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from onnxscope.base.files import reading
+from onnxscope.model.values import Value, format_shape
+from onnxscope.tensors.data import Array
+from onnxscope.tensors.fit import InputError
+from onnxscope.tensors.sources.shaping import shape_for
+from onnxscope.tensors.sources.source import ReadOptions
+
+_MOST_SAMPLES = 500_000_000
+
+
+def read_audio(path: Path, declared: Value, options: ReadOptions, model_rate: int | None) -> tuple[Array, str]:
+    """The tensor, and in words how it was made."""
+    try:
+        with reading(path) as file, soundfile.SoundFile(file) as sound:
+            rate = options.sample_rate or model_rate or sound.samplerate
+            if sound.frames * sound.channels * max(rate / sound.samplerate, 1) > _MOST_SAMPLES:
+                raise InputError(declared.name, f"cannot take all of {path.name}.", "Use a shorter recording.")
+            samples, recorded_rate = sound.read(dtype="float32", always_2d=True), sound.samplerate
+    except soundfile.SoundFileError as error:
+        reason = getattr(error, "error_string", "").rstrip(".")
+        raise InputError(declared.name, f"cannot use {path.name}: {reason}.", "Save it as WAV or FLAC.") from error
+    if not options.keep_channels:
+        samples = samples.mean(axis=1, keepdims=True)
+    if rate != recorded_rate:
+        samples = soxr.resample(samples, recorded_rate, rate)
+    channels = samples.shape[1]
+    if options.trim_audio and (length := _fixed_length(declared, channels)):
+        samples = np.pad(samples[:length], ((0, max(length - len(samples), 0)), (0, 0)))
+    if declared.dtype == "int16":
+        samples = (samples * 32768).round().clip(-32768, 32767)
+    words = f"{rate:,} Hz, {'mono' if channels == 1 else f'{channels} channels'}, {len(samples) / rate:.2f} s"
+    for arranged in (samples.T, samples):
+        if (shape := shape_for(arranged.shape, declared)) is not None:
+            return arranged.reshape(shape), words
+    problem = f"expects shape {format_shape(declared.shape)}, and {path.name} has {len(samples):,} samples ({words})."
+    raise InputError(declared.name, problem, "Have it cut or padded to fit (--trim-audio), or check the sample rate.")
+
+
+def _fixed_length(declared: Value, channels: int) -> int | None:
+    length = math.prod(size for size in declared.shape or () if isinstance(size, int)) // channels
+    return length if length > 8 else None

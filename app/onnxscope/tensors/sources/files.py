@@ -1,0 +1,135 @@
+"""One input from one file, whatever its kind."""
+
+import math
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+
+import numpy as np
+
+from onnxscope.base import text
+from onnxscope.base.files import reading
+from onnxscope.base.units import MB, format_size, listed
+from onnxscope.model import dtypes
+from onnxscope.model.values import Value, format_shape
+from onnxscope.tensors import npy
+from onnxscope.tensors.data import Array, Data, unpack
+from onnxscope.tensors.fit import InputError
+from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.source import ReadOptions
+
+MAX_TEXT_BYTES = 128 * MB
+
+
+class FileKind(StrEnum):
+    NPY = "npy"
+    NPZ = "npz"
+    PROTO = "proto"
+    IMAGE = "image"
+    AUDIO = "audio"
+    TEXT = "text"
+    RAW = "raw"
+
+
+SUFFIXES = {
+    FileKind.NPY: (".npy",),
+    FileKind.NPZ: (".npz",),
+    FileKind.PROTO: (".pb",),
+    FileKind.IMAGE: (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm"),
+    FileKind.AUDIO: (".wav", ".flac", ".ogg", ".mp3", ".aiff", ".aif", ".opus", ".m4a"),
+    FileKind.TEXT: (".csv", ".tsv", ".txt", ".json"),
+    FileKind.RAW: (".bin", ".raw"),
+}
+_SIGNATURES = {
+    FileKind.NPY: rb"\x93NUMPY",
+    FileKind.NPZ: rb"PK\x03\x04",
+    FileKind.IMAGE: rb"\x89PNG|\xff\xd8\xff[\xdb\xe0-\xef]|GIF8[79]a|RIFF....WEBP",
+    FileKind.AUDIO: rb"RIFF....WAVE|fLaC|OggS|ID3[\x02-\x04]",
+}
+
+
+def kind_by_suffix(path: Path) -> FileKind | None:
+    return next((kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes), None)
+
+
+def kind_of(path: Path) -> FileKind:
+    """By its signature if it has one, then by its extension, then by whether it is text."""
+    with reading(path) as file:
+        head = file.read(4096)
+    signed = (kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL))
+    return next(signed, None) or kind_by_suffix(path) or (FileKind.TEXT if text.is_text(head) else FileKind.RAW)
+
+
+def read_file(
+    path: Path, declared: Value, options: ReadOptions, dims: Mapping[str, int], sample_rate: int | None
+) -> tuple[Data, str]:
+    """The data, not yet fitted to its input, and in words how it was read where that is not obvious."""
+    tensor = Value(declared.name, declared.innermost.dtype, declared.innermost.shape)
+    match kind_of(path):
+        case FileKind.NPY:
+            with reading(path) as file:
+                return npy.read_npy(file, path.stat().st_size, path.name), ""
+        case FileKind.NPZ:
+            return _from_archive(path, declared.name, options.key), options.key or ""
+        case FileKind.PROTO:
+            from onnxscope.tensors.sources.proto import read_proto
+
+            return read_proto(path, declared), ""
+        case FileKind.IMAGE:
+            from onnxscope.tensors.sources.image import read_image
+
+            return read_image(path, tensor, options, dims)
+        case FileKind.AUDIO:
+            from onnxscope.tensors.sources.audio import read_audio
+
+            return read_audio(path, tensor, options, sample_rate)
+        case FileKind.TEXT:
+            return read_text(read_text_file(path, declared.name), declared, options), ""
+        case FileKind.RAW:
+            return _from_bytes(path, tensor, dims), f"raw little-endian {tensor.dtype}"
+
+
+def read_text_file(path: Path, name: str) -> str:
+    with reading(path) as file:
+        content = file.read(MAX_TEXT_BYTES + 1)
+    if len(content) > MAX_TEXT_BYTES:
+        raise InputError(name, f"cannot take more than {format_size(MAX_TEXT_BYTES)} of text.", "Save it as .npy.")
+    if not text.is_text(content[:4096]):
+        raise InputError(name, f"cannot use {path.name}: it is not text.", "Give raw bytes the extension .bin.")
+    return text.decode(content)
+
+
+def _from_archive(path: Path, name: str, key: str | None) -> Data:
+    arrays = npy.read_npz(path)
+    only = next(iter(arrays.values())) if len(arrays) == 1 and not key else None
+    known = listed([text.quoted(entry) for entry in arrays], 8) or "nothing"
+    data: Data = npy.gather(key or name, arrays)
+    if data is None and only is None:
+        problem = f"finds no {text.quoted(key or name)} in {path.name}, which holds {known}."
+        raise InputError(name, problem, "Name the array to use, as in FILE.npz:NAME.")
+    return only if data is None else data
+
+
+def _from_bytes(path: Path, declared: Value, dims: Mapping[str, int]) -> Array:
+    name, bits = declared.name, dtypes.BY_NAME[declared.dtype].bits
+    if not bits:
+        raise InputError(name, f"expects {declared.dtype}, which raw bytes cannot hold.", "Use a text file.")
+    written = declared.shape if declared.shape is not None else (None,)
+    sizes = [
+        size if isinstance(size, int) else dims.get(size or f"{name}[{axis}]") for axis, size in enumerate(written)
+    ]
+    if sizes.count(None) > 1 and sizes[0] is None:
+        sizes[0] = 1
+    if sizes.count(None) > 1:
+        problem = f"has shape {format_shape(written)}, and raw bytes do not say how long each axis is."
+        raise InputError(name, problem, "Set all of its dimensions but one.")
+    with reading(path) as file:
+        raw = np.frombuffer(file.read(), np.uint8)
+    known = math.prod(size for size in sizes if size is not None)
+    shape = tuple(raw.size * 8 // bits // max(known, 1) if size is None else size for size in sizes)
+    if not raw.size or dtypes.byte_size(declared.dtype, math.prod(shape)) != raw.size:
+        step = f"{'a multiple of ' * (None in sizes)}{dtypes.byte_size(declared.dtype, known):,} bytes"
+        problem = f"expects {declared}, which is {step}, and {path.name} has {raw.size:,}."
+        raise InputError(name, problem, "Check the file's type and shape.")
+    return unpack(raw, declared.dtype, shape)

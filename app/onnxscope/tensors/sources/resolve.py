@@ -1,0 +1,75 @@
+"""From what the user wrote to tensors that fit the model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from onnxscope.base.errors import UserError, file_error
+from onnxscope.base.text import quoted
+from onnxscope.model.values import Value
+from onnxscope.tensors.auto.planner import Planner
+from onnxscope.tensors.data import Data
+from onnxscope.tensors.fit import InputError, fit
+from onnxscope.tensors.inputs import Request, Supplied
+from onnxscope.tensors.sources.files import read_file
+from onnxscope.tensors.sources.generators import parse_fill
+from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.sets import declared_input
+from onnxscope.tensors.sources.source import InputSet, Source, SourceKind
+
+OtherOutputs = Mapping[str, Mapping[str, Data]]
+"""The latest outputs of other models, by the model's path."""
+
+
+def resolve(
+    planner: Planner, inputs: InputSet, others: OtherOutputs | None = None
+) -> tuple[Request, dict[str, UserError]]:
+    """The request, made of the sources that are sound, and what is wrong with each of the others."""
+    supplied, fills, problems = {}, {}, {}
+    for name, source in inputs.sources.items():
+        try:
+            declared = declared_input(planner.model.graph, name)
+            if source.kind is SourceKind.GENERATOR and name not in planner.shapes:
+                raise InputError(name, "is a weight that can be overridden, but not generated.", "Give its values.")
+            if source.kind is SourceKind.GENERATOR:
+                fills[name] = parse_fill(source.text, declared)
+            else:
+                data, origin = _read(source, declared, planner, inputs, others or {})
+                supplied[name] = Supplied(fit(data, declared), origin)
+        except UserError as error:
+            problems[name] = error
+    expected = {} if problems else _expected(planner, inputs)
+    return Request(supplied, fills, inputs.dims, inputs.seed, expected), problems
+
+
+def _read(
+    source: Source, declared: Value, planner: Planner, inputs: InputSet, others: OtherOutputs
+) -> tuple[Data, str]:
+    if source.kind is SourceKind.TEXT:
+        return read_text(source.text, declared, source.options), "typed values"
+    path = Path(source.text)
+    if source.kind is SourceKind.OUTPUT:
+        key, outputs = source.options.key or "", others.get(source.text, {})
+        if key not in outputs:
+            problem = f"is fed by {quoted(key)} of {path.name}, which has no result yet."
+            raise InputError(declared.name, problem, "Open that model in the window and run it first.")
+        return outputs[key], f"{key} of {path.name}"
+    if not source.text:
+        raise InputError(declared.name, "has no file yet.", "Choose one, or drop one here.")
+    data, how = read_file(path, declared, source.options, inputs.dims, planner.sample_rate)
+    return data, f"{path.name} ({how})" if how else path.name
+
+
+def _expected(planner: Planner, inputs: InputSet) -> dict[str, Data]:
+    if not inputs.data_set:
+        return {}
+    from onnxscope.tensors.sources.proto import data_set_files, read_proto
+
+    folder, graph = Path(inputs.data_set), planner.model.graph
+    try:
+        own = {name: str(path) for name, path in data_set_files(folder, "input", graph.inputs).items()}
+        files = data_set_files(folder, "output", graph.outputs)
+    except OSError as error:
+        raise file_error(error, folder) from error
+    if own != {name: source.text for name, source in inputs.sources.items()}:
+        return {}
+    return {value.name: read_proto(files[value.name], value) for value in graph.outputs if value.name in files}

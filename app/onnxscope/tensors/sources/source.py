@@ -1,0 +1,47 @@
+"""Where each input comes from, as the user gave it. This is what a saved input set holds."""
+
+from enum import StrEnum
+from typing import Literal
+
+from onnxscope.base.records import Record
+
+
+class ReadOptions(Record, omit_defaults=True):
+    """How to read a file. None leaves a matter to the file and the model."""
+
+    key: str | None = None
+    """Which array of an `.npz`, or which output of another model."""
+    decimal: Literal["point", "comma"] | None = None
+    header: Literal["yes", "no"] | None = None
+    image_size: tuple[int, int] | None = None
+    image_fit: Literal["stretch", "crop", "pad"] = "stretch"
+    image_layout: Literal["nchw", "nhwc"] | None = None
+    image_channels: Literal["rgb", "bgr"] = "rgb"
+    image_normalize: Literal["unit", "signed", "imagenet", "bytes"] | None = None
+    sample_rate: int | None = None
+    keep_channels: bool = False
+    trim_audio: bool = False
+
+
+class SourceKind(StrEnum):
+    GENERATOR = "generator"
+    TEXT = "text"
+    FILE = "file"
+    OUTPUT = "output"
+
+
+class Source(Record):
+    kind: SourceKind
+    text: str
+    """A generator such as `uniform(0, 1)`, the values, a file's path, or the path of another model."""
+    options: ReadOptions = ReadOptions()
+
+
+class InputSet(Record):
+    """An input without a source is automatic."""
+
+    sources: dict[str, Source] = {}
+    dims: dict[str, int] = {}
+    seed: int = 0
+    data_set: str | None = None
+    """A `test_data_set` folder, whose expected outputs are checked while the inputs are its own."""

@@ -44,9 +44,15 @@ def test_inspect_imports_nothing_heavy():
 
 
 @pytest.mark.parametrize("name", downloads.NAMES)
-def test_real_models_load(name):
-    outcome = as_json("run", downloads.real_model(name), "--load-only", status=0)
-    assert (outcome["status"], outcome["stage"]) == ("ok", "load")
+def test_real_models_run_with_no_flags(name):
+    outcome = as_json("run", downloads.real_model(name), status=0)
+    assert (outcome["status"], outcome["stage"]) == ("ok", "run")
+    assert not any(figures["nan_count"] for figures in outcome["statistics"])
+
+
+def test_load_only_does_not_run(tmp_path):
+    outcome = as_json("run", Case("split-unnamed-outputs").model(tmp_path), "--load-only", status=0)
+    assert (outcome["stage"], outcome["outputs"]) == ("load", [])
 
 
 def test_an_ort_model_under_any_name(tmp_path):

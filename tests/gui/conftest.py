@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from onnxscope.gui import theme
@@ -11,7 +13,11 @@ def window(qtbot):
     made = MainWindow(Workspace(check=False))
     qtbot.addWidget(made)
     made.show()
-    return made
+    # As in the program: Qt objects must not be collected by a background thread.
+    gc.disable()
+    yield made
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

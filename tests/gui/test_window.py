@@ -53,7 +53,7 @@ def test_the_overview_can_be_read_and_copied(qtbot, window, opened):
     assert QApplication.clipboard().text() == "image\tfloat32\t[batch, 3, 64, 64]"
     assert "Parameters 2,938" in words(window)
     document.check()
-    wait(qtbot, lambda: "checker and shape inference pass" in words(window))
+    wait(qtbot, lambda: "passes onnx's checker" in words(window))
 
 
 def test_of_a_folder_only_the_selected_model_is_loaded(qtbot, window, opened, tmp_path):
@@ -109,6 +109,23 @@ def test_external_data_that_turns_up_offers_a_reload(qtbot, window, opened, tmp_
     press(window, "Reload")
     wait(qtbot, lambda: "loaded the model" in words(window.banner))
     assert not window.stale_notice.isVisible()
+
+
+def test_a_download_that_finishes_opens_by_itself(qtbot, window, opened, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(HEALTHY.read_bytes()[:5000])
+    assert "truncated" in str(opened(tmp_path / "m.onnx").problem)
+    shutil.copy(HEALTHY, tmp_path / "m.onnx")
+    wait(qtbot, lambda: "loaded the model" in words(window.banner))
+
+
+def test_a_verdict_is_not_shown_under_another_setup(qtbot, window, opened):
+    crashing = opened(CRASHING)
+    press(window, "Retry without it")
+    wait(qtbot, lambda: "loaded the model" in words(window.banner))
+    opened(HEALTHY)
+    press(window, "Reset")
+    window.workspace.select(crashing)
+    wait(qtbot, lambda: "crashed" in words(window.banner))
 
 
 def test_killing_the_worker_leaves_a_working_window(qtbot, window, opened):

@@ -16,7 +16,7 @@ from onnxscope.report import archive, history
 from onnxscope.report.masking import Masker
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, build, save, with_external_data
-from tests.support.processes import as_json, onnxscope
+from tests.support.processes import as_json, onnxscope, refusal
 
 STORED = Path(__file__).parents[1] / "stored"
 PUBLIC = {"report.md", "report.html", "report.json", "repro.py", "onnxruntime.log", "memory.csv"}
@@ -159,6 +159,20 @@ def test_a_report_of_format_1_opens_and_exports(home):
     report, _ = history.recall(*history.entries())
     assert (report.outcome.signal, report.feeds[0].recipe.shape) == ("SIGSEGV", report.model.inputs[0].shape)
     assert {part.name for part in archive.parts(report)} == PUBLIC
+
+
+def test_a_report_never_replaces_the_model_or_its_data(tmp_path):
+    model = with_external_data(tmp_path)
+    assert "being read" in refusal("run", model, "--report", tmp_path / "weights.bin")
+    onnxscope("run", model)
+    assert "being read" in refusal("history", "1", "--report", tmp_path / "weights.bin")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others have no such names")
+def test_a_file_name_that_is_not_unicode(report, tmp_path):
+    folder = report(shutil.copy(HEALTHY, tmp_path / "caf\udce9.onnx"), "--include-model")
+    assert json.loads((folder / "report.json").read_text())["model_sha256"]
+    assert "model/caf?.onnx" in files(folder)
 
 
 def test_a_home_that_cannot_be_written_costs_only_the_history(monkeypatch):

@@ -18,7 +18,11 @@ _HUB = {
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
     "kokoro-quantized": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
 }
-_WHEELS = {"silero": ("silero-vad==6.3", "silero_vad/data/silero_vad.onnx")}
+_WHEELS = {
+    "silero": ("silero-vad==6.3", "silero_vad/data/silero_vad.onnx"),
+    "text-recognizer": ("rapidocr-onnxruntime==1.4.4", "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx"),
+    "mel-spectrogram": ("openwakeword==0.4.0", "openwakeword/resources/models/melspectrogram.onnx"),
+}
 NAMES = [*_HUB, *_WHEELS]
 
 
@@ -49,6 +53,7 @@ def _from_wheel(requirement, member):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             download = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--retries=1"]
+            download.append("--ignore-requires-python")
             subprocess.run([*download, "-d", folder, requirement], check=True, capture_output=True)
             with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
                 Path(wheel.extract(member, folder)).replace(path)

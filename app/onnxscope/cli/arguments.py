@@ -64,7 +64,7 @@ def _history(parser: ArgumentParser) -> None:
 def _setup(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("setup").add_argument
     add("--opt-level", choices=("none", "basic", "extended", "all"), default="all", type=str.lower)
-    add("--disable-optimizer", action="extend", nargs="+", default=[], metavar="NAME")
+    add("--disable-optimizer", action="extend", nargs="+", default=[], metavar="NAME", help="as the log names it")
     add("--threads", type=_whole(0, 1024), default=0, metavar="N", help="threads within an operator")
     add("--no-arena", action="store_true", help="turn the CPU memory arena off")
     add("--from-bytes", action="store_true", help="hand ONNX Runtime the model's bytes, not its path")

@@ -19,14 +19,23 @@ def names_a_subcommand(words: Sequence[str]) -> bool:
 
 
 def parse_window_arguments(words: Sequence[str]) -> argparse.Namespace:
-    return arguments.window_parser().parse_intermixed_args(words)
+    parser = arguments.window_parser()
+    if words and words[0].isalpha() and not os.path.exists(words[0]):  # noqa: PTH110 (never raises)
+        import difflib
+
+        for meant in difflib.get_close_matches(words[0].lower(), arguments.SUBCOMMANDS, 1):
+            parser.error(f"there is no file or subcommand {words[0]!r}. Did you mean {meant!r}?")
+    return parser.parse_intermixed_args(words)
 
 
 def run_subcommand(words: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = arguments.subcommand_parser(words[0]).parse_args(words[1:])
+    parser = arguments.subcommand_parser(words[0])
+    options = parser.parse_args(words[1:])
+    if any(getattr(options, flag, False) for flag in ("include_model", "include_inputs")) and not options.report:
+        parser.error("--include-model and --include-inputs go with --report")
     try:
         status: int = importlib.import_module(f"onnxscope.cli.{words[0]}").main(options)
         sys.stdout.flush()

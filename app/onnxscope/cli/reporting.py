@@ -28,6 +28,8 @@ def show(report: Report, *, as_json: bool) -> None:
         print_json(outcome, {"inputs": report.feeds or (), "dims": report.sizes, "findings": report.findings})
         return
     say(f"{outcome.message}\n{outcome.advice}".strip())
+    if remedy := report.remedy:
+        say(f"To try that, add {remedy.flags}")
     table("Outcome", outcome_facts(report))
     feeds = report.feeds or ()
     table("Inputs", [(feed.name, feed.dtype, format_shape(feed.shape), feed.description) for feed in feeds])
@@ -57,5 +59,5 @@ def export(report: Report, supplied: "Mapping[str, Data]", options: Namespace) -
     from onnxscope.report import archive
 
     inputs = supplied if options.include_inputs else None
-    archive.write(options.report, archive.parts(report, with_model=options.include_model, inputs=inputs))
+    archive.write(options.report, report, archive.parts(report, with_model=options.include_model, inputs=inputs))
     progress(f"Wrote the report to {options.report}")

@@ -17,6 +17,7 @@ from onnxscope.model.inspection import inspect
 from onnxscope.report.record import report_of
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.trial.session import Session
+from onnxscope.trial.signature import refuse_damaged
 
 if TYPE_CHECKING:
     from onnxscope.tensors.auto.planner import Plan
@@ -38,6 +39,7 @@ def main(options: Namespace) -> int:
     plan = None if options.load_only or model.format is Format.ORT else _plan(options, model)
     with Session(model, setup_from(options), limits_from(options)) as session, stopping_on_ctrl_c(session.stop):
         outcome = session.load()
+        refuse_damaged(model, outcome)
         if outcome.ok and not options.load_only:
             from onnxscope.trial.running import run_plan
 
@@ -45,10 +47,12 @@ def main(options: Namespace) -> int:
             run = run_plan(session, plan, options.repeat)
             outcome, inputs = run.outcome, run.inputs
     report, supplied = report_of(session, outcome, inspection, inputs), inputs.supplied if inputs else {}
-    reporting.show(report, as_json=options.json)
-    report = reporting.remember(report, supplied)
-    if options.report:
-        reporting.export(report, supplied, options)
+    try:
+        reporting.show(report, as_json=options.json)
+    finally:  # Also when the reader of our output has gone.
+        report = reporting.remember(report, supplied)
+        if options.report:
+            reporting.export(report, supplied, options)
     if options.save_outputs and plan and session.outputs:
         from onnxscope.tensors.save import save
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -23,6 +23,7 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     # Background threads hand over the GIL often, or each repaint would wait for it many times.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    qInstallMessageHandler(_print_unless_noise)
     application = QApplication(["onnxscope"])
     application.setWindowIcon(QIcon(str(resource("icons", "app.svg"))))
     saved = settings.load()
@@ -39,6 +40,11 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     window.show()
     _Collector(application)
     return application.exec()
+
+
+def _print_unless_noise(_kind: QtMsgType, _context: QMessageLogContext, message: str) -> None:
+    if not message.startswith("This plugin does not support"):  # Offscreen, Qt says so at each change of layout.
+        print(message, file=sys.stderr, flush=True)
 
 
 class _Collector(QTimer):

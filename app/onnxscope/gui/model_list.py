@@ -14,6 +14,8 @@ from onnxscope.gui.state.standing import standing_of
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row, tooltip
 
+_ICON_AND_MARGINS, _WIDEST = 72, 300
+
 
 class ModelList(QFrame):
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
@@ -46,6 +48,9 @@ class ModelList(QFrame):
         if self._names[document.path.name] == 2:
             self._describe_all()
         self._describe(document)
+        # Variants of one model differ only in the middle of their long names.
+        needed = self.fontMetrics().horizontalAdvance(document.path.name) + _ICON_AND_MARGINS
+        self.setMinimumWidth(max(self.minimumWidth(), min(needed, _WIDEST)))
 
     def _on_removed(self, document: Document) -> None:
         self._names[document.path.name] -= 1

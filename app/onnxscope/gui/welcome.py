@@ -55,6 +55,7 @@ class Welcome(QWidget):
     def _link(self, text: str, path: Path) -> QWidget:
         link = button(shorten(printable(text), 40).replace("&", "&&"), partial(self._workspace.open, [path]))
         link.setProperty("role", "link")
+        link.setMinimumWidth(170)
         link.setCursor(Qt.CursorShape.PointingHandCursor)
         link.setToolTip(tooltip(str(path)))
         return link

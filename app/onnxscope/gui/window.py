@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
 
 from onnxscope.base import settings
@@ -14,6 +14,7 @@ from onnxscope.gui.banner import Banner, Notice
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.model_list import ModelList
+from onnxscope.gui.pages.lazy import LazyPage
 from onnxscope.gui.pages.overview import OverviewPage
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.setup_bar import SetupBar
@@ -22,7 +23,7 @@ from onnxscope.gui.state.standing import Standing
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.welcome import Welcome
 from onnxscope.gui.widgets.basics import button, column, panel
-from onnxscope.gui.widgets.drops import dropped_paths
+from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
 from onnxscope.gui.widgets.empty import EmptyState
 
 if TYPE_CHECKING:
@@ -35,13 +36,16 @@ class MainWindow(QMainWindow):
         self.workspace, self._remember = workspace, remember
         self.commands = commands = Commands(self, workspace)
         self.setAcceptDrops(True)
-        self.resize(1280, 800)
-        self.pages: dict[str, Page] = {"overview": OverviewPage()}
+        self.resize(1280, max(min(800, self.screen().availableSize().height()), 680))
+        self.pages: dict[str, Page] = {
+            "overview": OverviewPage(),
+            "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.running"),
+        }
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands)
         self.stale_notice = Notice(button("Reload", commands.reload, primary=True))
-        self.stale_notice.say(Standing("reload", "warn", ""), "This model has changed on disk.")
+        self.stale_notice.say(Standing("reload", "warn", ""), "This model has changed on disk, or is gone.")
         self._try_again = button("Try again", commands.reload)
         self.placeholder = EmptyState("busy", "", "", self._try_again)
         self.monitor: Monitor | None = None
@@ -68,15 +72,17 @@ class MainWindow(QMainWindow):
     def show_page(self, name: str) -> None:
         self._tabs.setCurrentWidget(self.pages[name])
 
+    def start_page(self, name: str) -> None:
+        if self.workspace.current and self.workspace.current.inspection:
+            self.show_page(name)
+            self.pages[name].start()
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event.mimeData()):
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        # Always a copy: accepting a proposed move would have the file manager delete the model.
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
+        accept_as_copy(event)
         self.workspace.open(dropped_paths(event.mimeData()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -86,7 +92,7 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def _lay_out(self) -> None:
-        self._tabs = QTabWidget(documentMode=True)
+        self._tabs = QTabWidget()
         self._tabs.tabBar().setDrawBase(False)
         for name, page in self.pages.items():
             self._tabs.addTab(page, name.title())
@@ -111,6 +117,10 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._centre)
 
     def _add_view_actions(self) -> None:
+        run = QAction("&Run", self)
+        run.setShortcut(QKeySequence("Ctrl+R"))
+        run.triggered.connect(lambda: self.start_page("run"))
+        self.commands.menus["&Model"].insertAction(self.commands.actions["stop"], run)
         view = self.commands.menus["&View"]
         view.addSeparator()
         for number, name in enumerate(self.pages, 1):

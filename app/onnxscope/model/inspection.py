@@ -11,26 +11,28 @@ from onnxscope.model.read import read_model
 from onnxscope.model.summary import Summary, summarize
 
 _MOST_FILES_WATCHED = 20
+Stamps = Mapping[Path, Stamp | None]
 
 
 class Inspection(Record):
     model: Model
     summary: Summary
     findings: tuple[Finding, ...]
-    stamps: Mapping[Path, Stamp | None]
+    stamps: Stamps
 
     @property
     def has_errors(self) -> bool:
         return any(finding.severity is Severity.ERROR for finding in self.findings)
 
-    def changed_on_disk(self) -> bool:
-        """Whether the model or its external data has been written, removed, or has turned up."""
-        return any(Stamp.of(path) != stamp for path, stamp in self.stamps.items())
-
     def with_model(self, model: Model) -> "Inspection":
         """For an `.ort` model, once a worker has told its inputs and outputs."""
         summary = replace(self.summary, inputs=model.graph.inputs, outputs=model.graph.outputs)
         return replace(self, model=model, summary=summary)
+
+
+def have_changed(stamps: Stamps) -> bool:
+    """Whether any of the files has been written, removed, or has turned up."""
+    return any(Stamp.of(path) != stamp for path, stamp in stamps.items())
 
 
 def inspect(path: Path, runtime_version: str | None) -> Inspection:

@@ -56,7 +56,7 @@ class Summary(Record, kw_only=True):
             return facts
         if self.external_files:
             facts.append(("External data", f"{format_size(self.external_bytes)} in {listed(self.external_files, 3)}"))
-        nested = f", with those in {counted(self.subgraph_count, 'subgraph')}" if self.subgraph_count else ""
+        nested = f" ({counted(self.subgraph_count, 'subgraph')} included)" if self.subgraph_count else ""
         facts += [
             ("Producer", self.producer or "not given"),
             ("IR version", str(self.ir_version)),

@@ -5,7 +5,7 @@ import sys
 
 from onnxscope.base.records import Record
 
-_BAD_MEMORY = "it touched memory that is not its own"
+_BAD_MEMORY = "it used an invalid address"
 _ABORTED = "it stopped itself after an internal check failed"
 _BAD_INSTRUCTION = "it used an instruction that this CPU does not have"
 _SIGNAL_MEANINGS = {

@@ -42,7 +42,10 @@ def parts(report: Report, *, with_model: bool = False, inputs: Mapping[str, Data
         tensors = io.BytesIO()
         npy.write_npz(tensors, inputs)
         private.append(Part("inputs.npz", "Your input tensors", tensors.getvalue()))
-    masked = Masker.for_this_machine().record(with_hash(report))
+    if report.has_supplied_inputs and not inputs:
+        # The figures of an output can give away the input.
+        report = replace(report, outcome=replace(report.outcome, statistics=()))
+    masked = Masker.for_this_machine().record(replace(with_hash(report), model_location=""))
     markdown = render.markdown(masked, model_included=with_model, inputs_included=bool(inputs))
     as_json = msgspec.json.format(stored.encode(replace(masked, log=()), FORMAT_VERSION)).decode()
     return [
@@ -60,9 +63,8 @@ def parts(report: Report, *, with_model: bool = False, inputs: Mapping[str, Data
     ]
 
 
-def write(path: Path, contents: Iterable[Part]) -> None:
-    contents = list(contents)
-    check_destination(path, *(part.content for part in contents if isinstance(part.content, Path)))
+def write(path: Path, report: Report, contents: Iterable[Part]) -> None:
+    check_destination(path, *report.model_files)
     with (
         writing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
@@ -81,10 +83,10 @@ def suggested_name(report: Report) -> str:
 def _model_parts(report: Report) -> list[Part]:
     if not report.model_is_unchanged:
         raise UserError(f"{report.model_name} has changed or moved since this trial.", "Export without the model.")
-    model = read_model(report.model.path)
+    model = read_model(report.model_path)
     data = [Part(f"model/{name}", "Its external data", file) for name, file in external_files(model).items()]
     name = model.path.name if model.binary == model.path else f"{model.path.stem}.onnx"
-    return [Part(f"model/{name}", "Your model", model.binary), *data]
+    return [Part(f"model/{name.encode(errors='replace').decode()}", "Your model", model.binary), *data]
 
 
 def _samples(timeline: Timeline) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxscope.base import stored
@@ -74,8 +74,7 @@ def entries() -> list[Entry]:
     for path in sorted(_folder().glob("*.json"), reverse=True):
         with suppress(UserError):
             head = stored.load(path, _Head, FORMAT_VERSION)
-            name = PureWindowsPath(head.model.path).name
-            found.append(Entry(path.stem, head.created, name, head.outcome.status, head.outcome.headline))
+            found.append(Entry(path.stem, head.created, head.model.path, head.outcome.status, head.outcome.headline))
     return found
 
 

@@ -23,6 +23,9 @@ _VERBATIM_FIELDS = {
     "nodes_by_provider",
 }
 
+# A user or host of such a name is not given away by it, and masking it would garble the report.
+_OUR_OWN_WORDS = {"onnx", "onnxruntime", "ort", "runtime", "model", "python", "cpu", "linux", "debian", "ubuntu"}
+
 
 class Masker:
     def __init__(self, home: str, user: str, host: str) -> None:
@@ -31,7 +34,7 @@ class Masker:
             # Any separators, since a log may turn them around or double them.
             rules.append((r"[\\/]+".join(map(re.escape, parts)) + r"(?![^\W_])", "~"))
         for name, mask in ((host, "<host>"), (host.partition(".")[0], "<host>"), (user, "<user>")):
-            if name:
+            if name and name.lower() not in _OUR_OWN_WORDS:
                 rules.append((rf"(?<![^\W_])(?<!<){re.escape(name)}(?![^\W_])", mask))
         self._rules = [(re.compile(pattern, re.IGNORECASE), mask) for pattern, mask in rules]
 

@@ -1,14 +1,18 @@
 """Everything that is known about one trial. This is `report.json`, and an entry of the history."""
 
 import hashlib
+import os
+import re
 from datetime import UTC, datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote_to_bytes
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
 from onnxscope.base.records import Record, replace
 from onnxscope.base.text import shorten
+from onnxscope.model.external import locate
 from onnxscope.model.findings import Finding
 from onnxscope.model.graph import Stamp
 from onnxscope.model.inspection import Inspection
@@ -38,6 +42,8 @@ class Report(Record, kw_only=True):
     """None for a trial that only loaded the model."""
     sizes: tuple[Size, ...] = ()
     model: Summary
+    model_location: str = ""
+    """The model's exact path, percent-encoded. It is left out of an export."""
     model_stamp: Stamp
     model_sha256: str | None = None
     findings: tuple[Finding, ...] = ()
@@ -47,11 +53,21 @@ class Report(Record, kw_only=True):
 
     @property
     def model_name(self) -> str:
-        return PureWindowsPath(self.model.path).name
+        return re.split(r"[/\\](?!udc)", self.model.path)[-1]
+
+    @property
+    def model_path(self) -> Path:
+        return Path(os.fsdecode(unquote_to_bytes(self.model_location)))
+
+    @property
+    def model_files(self) -> list[Path]:
+        """The model and its external data."""
+        data = (locate(self.model_path.parent, location) for location in self.model.external_files)
+        return [self.model_path, *filter(None, data)]
 
     @property
     def model_is_unchanged(self) -> bool:
-        return Stamp.of(Path(self.model.path)) == self.model_stamp
+        return Stamp.of(self.model_path) == self.model_stamp
 
     @property
     def remedy(self) -> Remedy | None:
@@ -73,6 +89,7 @@ def report_of(session: Session, outcome: Outcome, inspection: Inspection, inputs
         feeds=inputs.feeds if inputs else None,
         sizes=inputs.sizes if inputs else (),
         model=replace(summary, metadata=metadata),
+        model_location=quote(bytes(session.model.path)),
         model_stamp=session.model.stamp,
         findings=inspection.findings,
         system=this_system(),
@@ -85,7 +102,7 @@ def with_hash(report: Report) -> Report:
     if report.model_sha256 or not report.model_is_unchanged:
         return report
     try:
-        with reading(Path(report.model.path)) as file:
+        with reading(report.model_path) as file:
             digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
     except UserError:
         return report

@@ -39,7 +39,9 @@ def agreement(name: str, data: Data, reference: Data, tolerance: Tolerance | Non
                 outside += int((error > absolute + relative * np.abs(b)).sum())
                 largest = max(largest, float(error.max(initial=0)))
                 largest_relative = max(largest_relative, float((error / np.abs(b)).max(initial=0, where=b != 0)))
-                dot, our_square, their_square = dot + a @ b, our_square + a @ a, their_square + b @ b
+                dot += float(a @ b)
+                our_square += float(a @ a)
+                their_square += float(b @ b)
     norms = math.sqrt(our_square) * math.sqrt(their_square)
     cosine = float(dot / norms) if 0 < norms < math.inf else None
     problem = f"NaN or infinity differs in {special:,} places" if special else ""

@@ -64,7 +64,11 @@ def generated_dtype(dtype: str) -> str:
 
 def make(name: str, recipe: Recipe) -> Data:
     needed = math.prod(recipe.shape) * _BYTES_TO_GENERATE_ONE
-    if len(recipe.shape) > _MAX_RANK or (needed > 1 << 24 and needed > spare_memory()):
+    if len(recipe.shape) > _MAX_RANK:
+        raise InputError(
+            name, f"has more than {_MAX_RANK} axes, which numpy cannot hold.", "The model can only be loaded."
+        )
+    if needed > 1 << 24 and needed > spare_memory():
         problem = f"is too large to generate: {format_shape(recipe.shape)} would take {format_size(needed)}."
         raise InputError(name, problem, "Choose smaller dimensions, or give a file.")
     fill, dtype = recipe.fill, recipe.dtype

@@ -3,6 +3,7 @@
 import math
 import re
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,7 @@ def envelope(samples: Array) -> tuple[Array, Array]:
     starts = np.linspace(0, samples.size, _WAVE_POINTS + 1).astype(np.int64)
     extremes = [
         (np.fmin.reduce(stretch), np.fmax.reduce(stretch))
-        for stretch in (portable(samples[start:end]).real for start, end in zip(starts, starts[1:], strict=False))
+        for stretch in (portable(samples[start:end]).real for start, end in pairwise(starts))
     ]
     return starts[:-1].repeat(2), np.array(extremes, np.float64).reshape(-1)
 

@@ -19,6 +19,7 @@ _ALLOCATION_FAILED = re.compile(
 )
 _ADVICE = (
     (r"No space left on device", "Free some space in the temporary folder, or set TMPDIR to another."),
+    (r"escapes model directory|[Aa]bsolute path not allowed", "Save the model again with its data beside it."),
     (r"No module named", "Install onnxruntime and numpy in that Python."),
     (r"IR version|Opset \d+ is under development|official support for domain", "Use a later ONNX Runtime."),
     (r"not a registered function/op", "Register the library that implements this operator."),

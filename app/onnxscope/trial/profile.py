@@ -24,10 +24,10 @@ class _Event(Record):
 
 
 def read_profile(path: Path) -> tuple[NodeTime, ...]:
-    """The time of each node in the last run, slowest first. ONNX Runtime does not escape names, so it may be unreadable."""
+    """The time of each node in the last run, slowest first."""
     try:
         events = msgspec.json.decode(path.read_bytes(), type=list[_Event])
-    except (OSError, ValueError):
+    except (OSError, ValueError):  # ONNX Runtime does not escape the names that it writes.
         return ()
     totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)
     last_run = max((event.ts for event in events if event.name == "model_run"), default=0)

@@ -1,19 +1,22 @@
 """The obvious next thing to try after a failed load."""
 
 from onnxscope.base.records import Record, replace
-from onnxscope.trial import ort_log
+from onnxscope.trial import ort_errors, ort_log
 from onnxscope.trial.outcome import Outcome, Status
 from onnxscope.trial.setup import OptLevel, Setup
 
 
 class Remedy(Record):
     title: str
+    flags: str
     setup: Setup
 
 
 def remedy_for(outcome: Outcome, setup: Setup) -> Remedy | None:
     if outcome.phase != ort_log.OPTIMIZING or outcome.status is Status.CANCELLED:
         return None
+    if ort_errors.advice(outcome.error or ""):
+        return None  # The cause is known, and is not an optimizer.
     # For a timeout, the optimizer at work is only the one that happened to be running.
     if (
         outcome.optimizer
@@ -21,7 +24,7 @@ def remedy_for(outcome: Outcome, setup: Setup) -> Remedy | None:
         and outcome.status is not Status.TIMEOUT
     ):
         without = replace(setup, disabled_optimizers=(*setup.disabled_optimizers, outcome.optimizer))
-        return Remedy("Retry without it", without)
+        return Remedy("Retry without it", f"--disable-optimizer {outcome.optimizer}", without)
     if setup.opt_level is not OptLevel.NONE:
-        return Remedy("Retry unoptimized", replace(setup, opt_level=OptLevel.NONE))
+        return Remedy("Retry unoptimized", "--opt-level none", replace(setup, opt_level=OptLevel.NONE))
     return None

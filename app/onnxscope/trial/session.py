@@ -52,6 +52,10 @@ class Session:
         self.close()
 
     @property
+    def started(self) -> bool:
+        return self._worker is not None
+
+    @property
     def ready(self) -> bool:
         """Whether the model is loaded in a worker that is still alive."""
         alive = self._worker is not None and self._worker.alive and not self._stop.is_set()
@@ -73,13 +77,13 @@ class Session:
         self._worker.call_when_ended(lambda: self.on_ended())
         answer = self._worker.ask(self._load_request(), protocol.Loaded)
         if isinstance(answer, Failure):
-            outcome = verdict.failure(self._observed(), answer, self._worker)
+            outcome = verdict.failure(self._observed(), answer, self._worker, self.setup)
             self.close()
             return outcome
         self._load_seconds = answer.seconds
         if self.model.format is Format.ORT:
             self.model = replace(self.model, graph=Graph("", _values(answer.inputs), _values(answer.outputs)))
-        return verdict.success(self._observed())
+        return verdict.success(self._observed(), self.setup)
 
     def run(self, inputs: "Mapping[str, Data]", repeats: int = 1) -> Outcome:
         # Imported late: a trial that only loads has no need of numpy.
@@ -93,7 +97,7 @@ class Session:
             write_bundle(sent, inputs)
             answer = self.worker.ask(protocol.Run(str(sent), str(returned), repeats), protocol.Ran)
             if isinstance(answer, Failure):
-                return verdict.failure(self._observed(), answer, self.worker)
+                return verdict.failure(self._observed(), answer, self.worker, self.setup)
             self.outputs = read_bundle(returned)
         finally:
             for file in self.worker.folder.glob("*puts-*"):
@@ -110,7 +114,7 @@ class Session:
             outputs=tuple(describe(name, data) for name, data in self.outputs.items()),
             profile=read_profile(Path(answer.profile)) if answer.profile else (),
         )
-        return verdict.success(ran)
+        return verdict.success(ran, self.setup)
 
     def idle_death(self) -> Outcome:
         """The outcome of a worker that ended between two requests."""

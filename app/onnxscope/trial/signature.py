@@ -3,7 +3,9 @@
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
 from onnxscope.model.findings import Finding, Severity
+from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import Inspection
+from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.session import Session
 
 _ADVICE = "Convert it again from the .onnx original."
@@ -14,6 +16,10 @@ def with_signature(inspection: Inspection) -> Inspection:
         outcome = session.load()
     if outcome.ok:
         return inspection.with_model(session.model)
-    if "verification failed" in outcome.message:
-        raise UserError(f"{inspection.model.path.name} is in the ORT format, but truncated or damaged.", _ADVICE)
+    refuse_damaged(inspection.model, outcome)
     return replace(inspection, findings=(Finding(Severity.ERROR, outcome.message, _ADVICE),))
+
+
+def refuse_damaged(model: Model, outcome: Outcome) -> None:
+    if model.format is Format.ORT and "verification failed" in outcome.message:
+        raise UserError(f"{model.path.name} is in the ORT format, but truncated or damaged.", _ADVICE)

@@ -1,10 +1,13 @@
 """Judging how a trial ended, and saying it in plain words."""
 
+from difflib import get_close_matches
+
 from onnxscope.base.records import replace
 from onnxscope.base.units import format_duration, format_size
 from onnxscope.process.ending import Ending
 from onnxscope.trial import ort_errors, ort_log
 from onnxscope.trial.outcome import Outcome, Stage, Status
+from onnxscope.trial.setup import Setup
 from onnxscope.trial.watch import Failure, WatchedWorker
 from onnxscope.worker import protocol
 
@@ -34,17 +37,34 @@ def observed(worker: WatchedWorker) -> Outcome:
     )
 
 
-def success(outcome: Outcome) -> Outcome:
+def success(outcome: Outcome, setup: Setup) -> Outcome:
     did = f"loaded the model in {format_duration(outcome.load_seconds or 0)}"
     if len(outcome.run_seconds) > 1:
         did = f"ran the model {len(outcome.run_seconds):,} times: {outcome.latency_ms}"
     elif outcome.run_seconds:
         did += f" and ran it in {format_duration(outcome.run_seconds[0])}"
     memory = outcome.memory_trend or f"Memory peaked at {format_size(outcome.peak_memory_bytes)}."
-    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", memory)
+    options = f" Options: {', '.join(changes)}." if (changes := setup.changes()) else ""
+    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", memory + options)
 
 
-def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome:
+def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker, setup: Setup) -> Outcome:
+    outcome = _judged(outcome, failed, worker)
+    # ONNX Runtime ignores a name that it does not know, without a word.
+    if outcome.optimizer and (
+        near := get_close_matches(outcome.optimizer.lower(), map(str.lower, setup.disabled_optimizers), 1, 0.9)
+    ):
+        typed = next(name for name in setup.disabled_optimizers if name.lower() == near[0])
+        advice = (
+            "It cannot be disabled."
+            if typed == outcome.optimizer
+            else f"{typed} had no effect: write {outcome.optimizer}."
+        )
+        return replace(outcome, advice=advice)
+    return outcome
+
+
+def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome:
     outcome = replace(outcome, phase=worker.phase, optimizer=worker.progress.optimizer)
     doing = _doing(outcome, worker.progress.finished_optimizer)
     if failed.raised:
@@ -110,7 +130,7 @@ def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: st
     if ending.signal == "STATUS_NO_MEMORY" or ort_errors.is_allocation_failure(last_words):
         headline = f"{name} ran out of memory and crashed ({ending}) while {doing}."
         return say(outcome, Status.OUT_OF_MEMORY, headline, _memory(outcome), advice)
-    not_memory = f"Not memory: {_peak(outcome)}."
+    not_memory = f"It was not short of memory: {_peak(outcome)}."
     if ending.killed_from_outside:
         headline = f"Another process killed the worker ({ending}) while it was {doing}."
         return say(outcome, Status.CRASH, headline, not_memory, "The model may be fine. Load it again.")
@@ -144,7 +164,7 @@ def _doing(outcome: Outcome, finished_optimizer: str | None) -> str:
 
 
 def _peak(outcome: Outcome) -> str:
-    return f"peak {format_size(outcome.peak_memory_bytes)} of {format_size(outcome.memory_limit_bytes)}"
+    return f"peak {format_size(outcome.peak_memory_bytes)}, limit {format_size(outcome.memory_limit_bytes)}"
 
 
 def _memory(outcome: Outcome) -> str:

@@ -130,8 +130,11 @@ class WatchedWorker:
             self._sample()
             if self.peak_memory > self.memory_limit:
                 return self._end_for(Status.OUT_OF_MEMORY)
+            if isinstance(reply, protocol.Failed):
+                self.recording.add_log([shorten(f"{reply.kind}: {' '.join(reply.message.split())}", _LONGEST_LINE)])
+                return Failure(raised=reply)
             if reply is not None:
-                return Failure(raised=reply) if isinstance(reply, protocol.Failed) else reply
+                return reply
             if ended:
                 return self.death()
             if self._stop.is_set():

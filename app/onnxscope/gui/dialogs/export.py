@@ -103,7 +103,7 @@ class ExportDialog(Dialog):
         parts = self._parts
         self._say(f"Writing {path.name}…", ready=False)
         self.work(
-            lambda: archive.write(path, parts),
+            lambda: archive.write(path, self._report, parts),
             lambda _: self._say(f"Saved {path}", "good"),
             lambda error: self._say(str(error), "bad"),
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTableView, QWidget
 
 from onnxscope.gui import theme
@@ -23,7 +22,6 @@ class HistoryDialog(Dialog):
         self.table = Table("Past outcomes", ["When", "Outcome", "Model", "Verdict"], stretch=3, most_rows=None)
         self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
         self._note = Label("Reading the history…", "muted")
         self.details = button("Details", lambda: self._open(lambda report, _: DetailsDialog(self, report)))
         self.export = button(

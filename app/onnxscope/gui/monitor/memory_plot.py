@@ -44,6 +44,8 @@ class MemoryPlot(Plot):
         self.canvas.setRange(xRange=(0, duration), yRange=(0, ceiling), padding=0)
         self.left.setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
         self.bottom.setTicks([[(tick, format_duration(tick)) for tick in round_steps(duration)[1:]]])
+        stages = (f"{period.label}: {format_duration(period.end - period.start)}" for period in timeline.periods())
+        self._notes.setToolTip("\n".join(stages))
         self._notes.prepareGeometryChange()
         self._notes.update()
 
@@ -85,7 +87,11 @@ class _Notes(pg.GraphicsObject):  # type: ignore[misc]
             x = to_pixels.map(QPointF(timeline.died_at, 0)).x()
             painter.setPen(pg.mkPen(theme.colour("bad"), width=2))
             painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
-            write(self.ending, QPointF(x, area.bottom()), "bad")
+            write(
+                f"{self.ending} in {timeline.periods()[-1].label}" if self.ending else "",
+                QPointF(x, area.bottom()),
+                "bad",
+            )
         if timeline.peak[1]:
             peak = to_pixels.map(QPointF(*timeline.peak))
             painter.setPen(pg.mkPen(theme.colour("surface"), width=1.5))

@@ -1,16 +1,16 @@
 """The memory plot beside the log, following one recording."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QSplitter
+from shiboken6 import isValid
 
 from onnxscope.base.units import format_size
 from onnxscope.gui.monitor.log_view import LogView
 from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.late_import import import_late
 from onnxscope.gui.state.standing import BY_STATUS
-from onnxscope.gui.state.tasks import in_background
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, pass_drops_up, row
 from onnxscope.trial.recording import Recording
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from onnxscope.gui.monitor.memory_plot import MemoryPlot
 
 _REFRESH_MS = 70
+# Drawing takes a core from the runs that are being timed.
+_REFRESH_WHILE_TIMING_MS = 500
 _LINES_A_REFRESH = 3_000
 
 
@@ -41,7 +43,7 @@ class Monitor(QSplitter):
         self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
         pass_drops_up(self)
-        in_background(lambda: importlib.import_module("onnxscope.gui.monitor.memory_plot"), self._add_plot)
+        import_late("onnxscope.gui.monitor.memory_plot", self._add_plot)
 
     @property
     def is_drawn(self) -> bool:
@@ -53,11 +55,13 @@ class Monitor(QSplitter):
             self._log_position = 0
             self.log.clear()
         self._document, self._recording = document, recording
-        self._timer.start()
+        self._timer.start(_REFRESH_MS)
 
     def _add_plot(self, _: object) -> None:
         from onnxscope.gui.monitor.memory_plot import MemoryPlot
 
+        if not isValid(self):
+            return
         self.plot = MemoryPlot()
         self._memory.takeAt(1)
         self._memory.addWidget(self.plot, 1)
@@ -73,9 +77,14 @@ class Monitor(QSplitter):
             self.log.append(lines)
         elif not document.busy:
             self._timer.stop()
+        session = document.session
+        timed = document.busy and session and session.started and session.worker.runs_done
+        self._timer.setInterval(_REFRESH_WHILE_TIMING_MS if timed else _REFRESH_MS)
         timeline = recording.timeline()
         if timeline.samples:
-            now = f"now {format_size(timeline.samples[-1][1])}, " if timeline.died_at is None else ""
+            now = (
+                f"now {format_size(timeline.samples[-1][1])}, " if session and (document.busy or session.ready) else ""
+            )
             self._figures.setText(f"{now}peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
         if self.plot:
             outcome = document.report.outcome if document.report else None

@@ -29,6 +29,7 @@ from onnxscope.model.summary import Summary
 from onnxscope.model.values import Value, format_shape
 
 _MOST_FINDINGS = 40
+_LETTERS_IN_HALF_A_PAGE = 62
 
 
 class OverviewPage(Page):
@@ -46,7 +47,7 @@ class OverviewPage(Page):
             self._summary, self._findings = summary, None
             self._findings_card = QWidget()
             self._content = column(
-                _side_by_side(_values("Inputs", summary.inputs, summary), _values("Outputs", summary.outputs, summary)),
+                _signature(summary),
                 self._findings_card,
                 *_figures(summary),
                 STRETCH,
@@ -66,11 +67,17 @@ def _side_by_side(*cards: QWidget) -> QBoxLayout:
     return layout
 
 
+def _signature(summary: Summary) -> QBoxLayout:
+    cards = _values("Inputs", summary.inputs, summary), _values("Outputs", summary.outputs, summary)
+    longest = max((len(f"{value.name}{value}") for value in (*summary.inputs, *summary.outputs)), default=0)
+    return _side_by_side(*cards) if longest <= _LETTERS_IN_HALF_A_PAGE else column(*cards, gap=MARGIN)
+
+
 def _values(title: str, values: Sequence[Value], summary: Summary) -> Card:
     if not values:
         unknown = summary.format is Format.ORT
         return Card(title, Label("Load the model to see them." if unknown else "None.", "muted"))
-    table = Table(title, ["Name", "Type", "Shape"])
+    table = Table(title, ["Name", "Type", "Shape"], stretch=2)
     table.set_rows([(value.name, value.dtype, value.shape_text) for value in values])
     card = Card(title, table)
     card.note.setText(f"{len(values):,}")
@@ -80,7 +87,7 @@ def _values(title: str, values: Sequence[Value], summary: Summary) -> Card:
 def _checker_note(document: Document) -> str:
     if document.checking:
         return "onnx's checker and shape inference are still running…"
-    return "onnx's checker and shape inference pass." if document.checker_findings == [] else ""
+    return "The graph passes onnx's checker and shape inference." if document.checker_findings == [] else ""
 
 
 def _findings(findings: Sequence[Finding], checker_note: str) -> Card:

@@ -13,3 +13,6 @@ class Page(QWidget):
     def show_document(self, document: Document) -> None:
         """Called whenever the document changes, so it should rebuild only what has."""
         raise NotImplementedError
+
+    def start(self) -> None:
+        """Do what the page's main button does."""

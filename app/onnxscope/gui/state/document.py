@@ -10,12 +10,14 @@ from PySide6.QtCore import QObject, Signal
 from onnxscope.base.errors import UserError
 from onnxscope.gui.state.tasks import Lane, in_background, on_ui_thread
 from onnxscope.model.findings import Finding, worst_first
-from onnxscope.model.inspection import Inspection, inspect
+from onnxscope.model.graph import Stamp
+from onnxscope.model.inspection import Inspection, Stamps, inspect
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.setup import Limits, Setup
 
 if TYPE_CHECKING:
+    from onnxscope.gui.state.runner import Runner
     from onnxscope.report.record import Report
     from onnxscope.tensors.data import Data
     from onnxscope.tensors.inputs import Inputs
@@ -34,12 +36,14 @@ class Document(QObject):
         self.inspection: Inspection | None = None
         self.problem: UserError | None = None
         self.reading = False
+        self.stamps: Stamps = {}
         self.stale = False
         self.wants_load = False
         self.checker_findings: list[Finding] | None = None
         self.checking = False
         self.session: Session | None = None
         self.activity: str | None = None
+        self.runner: Runner | None = None
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}
         self._trials = trials
@@ -62,17 +66,26 @@ class Document(QObject):
         self.close()
         obsolete = self._obsolete = threading.Event()
         self.inspection = self.problem = self.checker_findings = self.session = self.report = None
-        self.reading, self.stale, self.checking = True, False, False
+        self.reading, self.stale, self.checking, self.stamps = True, False, False, {}
         self.changed.emit()
+        before: dict[Path, Stamp | None] = {}
+
+        def work() -> Inspection:
+            before[self.path] = Stamp.of(self.path)
+            return inspect(self.path, bundled().version)
 
         def finish(result: Inspection | UserError) -> None:
-            if not obsolete.is_set():
-                self.reading = False
-                self.inspection, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
-                self.was_read.emit()
-                self.changed.emit()
+            if obsolete.is_set():
+                return
+            if isinstance(result, UserError):
+                self.problem, self.stamps = result, before
+            else:
+                self.inspection, self.stamps = result, result.stamps
+            self.reading = False
+            self.was_read.emit()
+            self.changed.emit()
 
-        in_background(lambda: inspect(self.path, bundled().version), finish, finish)
+        in_background(work, finish, finish)
 
     def check(self) -> None:
         """Ask onnx's checker and shape inference, once."""
@@ -107,7 +120,7 @@ class Document(QObject):
         session.on_ended = lambda: on_ui_thread(lambda: self._on_worker_ended(session))
         self.report = None
 
-    def perform(self, activity: str, step: Step) -> None:
+    def perform(self, activity: str, step: Step, then: Callable[[], None] | None = None) -> None:
         """Take one step with the session, in the background, and keep its outcome."""
         session, inspection = self.session, self.inspection
         assert session
@@ -121,9 +134,13 @@ class Document(QObject):
 
         self.activity, self.problem = activity, None
         self.changed.emit()
-        self._trials.submit(
-            work, lambda result: self._conclude(session, *result), lambda error: self._refuse(session, error)
-        )
+
+        def finish(result: "tuple[Report, Inputs | None]") -> None:
+            if session is self.session and then:
+                then()
+            self._conclude(session, *result)
+
+        self._trials.submit(work, finish, lambda error: self._refuse(session, error))
 
     def stop(self) -> None:
         if self.session and self.busy:
@@ -140,12 +157,18 @@ class Document(QObject):
 
     def close(self) -> None:
         self._obsolete.set()
+        if self.runner:
+            self.runner.save_pending()
         self.release()
 
-    def mark_stale(self, inspection: Inspection) -> None:
-        if inspection is self.inspection and not self.stale:
+    def notice_change(self, stamps: Stamps) -> None:
+        if stamps is not self.stamps:
+            return
+        if self.inspection:
             self.stale = True
             self.changed.emit()
+        else:
+            self.read()  # A file that could not be opened has nothing to lose, and may have finished downloading.
 
     def _conclude(self, session: "Session", report: "Report", inputs: "Inputs | None") -> None:
         from onnxscope.report import history

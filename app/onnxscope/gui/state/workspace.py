@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,8 +13,11 @@ from onnxscope.base.errors import UserError
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.tasks import Lane, in_background
 from onnxscope.model.discover import find_models
-from onnxscope.model.inspection import Inspection
+from onnxscope.model.inspection import Stamps, have_changed
 from onnxscope.trial.setup import Limits, Setup
+
+if TYPE_CHECKING:
+    from onnxscope.gui.state.runner import Runner
 
 _LOOK_AT_DISK_MS = 1000
 # The page and the start of the load come first, and stepping through the list starts no checker.
@@ -35,6 +39,7 @@ class Workspace(QObject):
         self.searches = 0
         # One lane for all trials, so that there is one worker at a time.
         self.trials = Lane()
+        self.stores = Lane()
         self._autoload, self._check = autoload, check
         self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._look_at_disk)
@@ -84,11 +89,18 @@ class Workspace(QObject):
     def load(self) -> None:
         document = self.current
         if document and document.inspection:
-            if document.inspection.changed_on_disk():
+            if have_changed(document.stamps):
                 document.read()  # The worker would load the new file, so the pages must describe that one.
                 document.wants_load = True
             else:
                 document.load(self.setup, self.limits)
+
+    def runner_of(self, document: Document) -> "Runner":
+        from onnxscope.gui.state.runner import Runner
+
+        document.runner = document.runner or Runner(document, self)
+        document.runner.follow_model()
+        return document.runner
 
     def configure(self, setup: Setup, limits: Limits) -> None:
         self.setup, self.limits = setup, limits
@@ -102,6 +114,7 @@ class Workspace(QObject):
         for document in self.documents:
             document.close()
         self.trials.finish(seconds=10)
+        self.stores.finish(seconds=10)
 
     def _on_found(self, result: tuple[list[Path], list[UserError]]) -> None:
         paths, refusals = result
@@ -147,7 +160,10 @@ class Workspace(QObject):
     def _start_on_current(self) -> None:
         document = self.current
         if document and document.inspection:
-            if (self._autoload or document.wants_load) and not document.session:
+            # A verdict must not stand under a setup that it was not reached with.
+            session = document.session
+            outdated = session is not None and (session.setup, session.limits) != (self.setup, self.limits)
+            if outdated or ((self._autoload or document.wants_load) and not session):
                 document.wants_load = False
                 self.load()
             if self._check:
@@ -158,17 +174,17 @@ class Workspace(QObject):
             self.current.check()
 
     def _look_at_disk(self) -> None:
-        watched = [(entry, entry.inspection) for entry in self.documents if entry.inspection and not entry.stale]
+        watched = [(entry, entry.stamps) for entry in self.documents if not entry.stale]
 
-        def finish(changed: list[tuple[Document, Inspection]]) -> None:
-            for document, inspection in changed:
+        def finish(changed: list[tuple[Document, Stamps]]) -> None:
+            for document, stamps in changed:
                 if document in self.documents:
-                    document.mark_stale(inspection)
+                    document.notice_change(stamps)
             if not self._closed:
                 self._disk_timer.start()
 
         # Polling, unlike a watcher, also sees a replaced file, a link's target and a network drive.
-        in_background(lambda: [entry for entry in watched if entry[1].changed_on_disk()], finish)
+        in_background(lambda: [entry for entry in watched if have_changed(entry[1])], finish)
 
 
 def _search(paths: Sequence[Path]) -> tuple[list[Path], list[UserError]]:

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -92,6 +92,20 @@ def named(widget: W, name: str) -> W:
     """Give a control without a label the name that a screen reader says."""
     widget.setAccessibleName(name)
     return widget
+
+
+def still_under_the_wheel(widget: W) -> W:
+    """For a control in a scrolling list: the wheel scrolls the list, and does not change the control."""
+    widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    widget.installEventFilter(_WheelGuard(widget))
+    return widget
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        if is_wheel := event.type() == QEvent.Type.Wheel:
+            event.ignore()
+        return is_wheel
 
 
 def row(*items: Item, margin: int = 0, gap: int = GAP) -> QBoxLayout:

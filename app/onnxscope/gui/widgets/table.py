@@ -17,7 +17,7 @@ FULL_TEXT = Qt.ItemDataRole.UserRole
 _SHARE = Qt.ItemDataRole.UserRole + 1
 _MOST_CELLS_COPIED = 200_000
 _MOST_ROWS = 2_000
-_WIDEST_FITTED = 300
+_WIDEST_FITTED = 400
 
 
 class CopyableView(QTableView):
@@ -95,7 +95,7 @@ class Table(CopyableView):
         self.ensurePolished()
         header = self.horizontalHeader()
         for column in set(range(self.items.columnCount())) - {self._stretch}:
-            wanted = max(self.sizeHintForColumn(column) + 14, header.sectionSizeHint(column))
+            wanted = max(self.sizeHintForColumn(column) + 8, header.sectionSizeHint(column))
             self.setColumnWidth(column, min(wanted, _WIDEST_FITTED))
         if self._most_rows:
             height = min(len(rows), self._most_rows) * self.verticalHeader().defaultSectionSize()

@@ -45,6 +45,7 @@ class Planner:
         self.flow = Flow(model)
         self.axes = find_axes(self.flow)
         self.shapes = {value.name: axis_names(self.flow, value) for value in model.graph.inputs}
+        self.suppliable = {value.name for value in (*model.graph.inputs, *model.graph.overridable)}
         self.ideas = {value.name: ideas_for(self.flow, value) for value in model.graph.inputs}
 
     @cached_property

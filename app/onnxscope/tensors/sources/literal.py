@@ -86,7 +86,8 @@ def _reshaped(tensor: Array, shape: Any, name: str) -> Array:
 
 
 def _tensor(content: Any, declared: Value, name: str) -> Array:
-    shape, items = [], [content]
+    shape: list[int] = []
+    items = [content]
     while any(isinstance(item, list) for item in items):
         lengths = {len(item) if isinstance(item, list) else None for item in items}
         if len(lengths) > 1 or len(shape) >= _MAX_DEPTH:

@@ -50,7 +50,8 @@ def _read(
     if source.kind is SourceKind.OUTPUT:
         key, outputs = source.options.key or "", others.get(source.text, {})
         if key not in outputs:
-            problem = f"is fed by {quoted(key)} of {path.name}, which has no result yet."
+            other = f"{quoted(key)} of {path.name}" if key else "another model"
+            problem = f"is fed by {other}, which has no result yet."
             raise InputError(declared.name, problem, "Open that model in the window and run it first.")
         return outputs[key], f"{key} of {path.name}"
     if not source.text:

@@ -22,6 +22,8 @@ def shape_for(came: Shape, declared: Value) -> Shape | None:
         if _fits(shape, declared):
             return shape
     smallest = tuple(size if isinstance(size, int) else 1 for size in wanted)
+    if came == (0,) and (empty := tuple(size if isinstance(size, int) else 0 for size in wanted)).count(0):
+        return empty
     if math.prod(smallest) == math.prod(came) and (len(sizes) == 1 or smallest[-1:] == came[-1:]):
         return smallest
     return None

@@ -1,0 +1,1 @@
+"""The Run page: inputs on the left, results on the right."""

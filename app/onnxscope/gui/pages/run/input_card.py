@@ -1,0 +1,162 @@
+"""One input: where its values come from, and what was made of that."""
+
+from pathlib import Path
+
+from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtWidgets import QComboBox, QFrame, QLineEdit, QPlainTextEdit
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.text import printable, shorten
+from onnxscope.gui import theme
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.pages.run.read_options import ReadOptionsDialog, has_options
+from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row, still_under_the_wheel
+from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
+from onnxscope.model.discover import SUFFIXES as MODEL_SUFFIXES
+from onnxscope.model.values import Value, format_shape
+from onnxscope.tensors.recipe import Feed, Generator
+from onnxscope.tensors.sources.files import SUFFIXES
+from onnxscope.tensors.sources.generators import ARGUMENTS, split_call
+from onnxscope.tensors.sources.source import ReadOptions, Source, SourceKind
+
+AUTOMATIC, TYPED, FILE, OUTPUT = "Automatic", "Typed or pasted", "File", "Another model"
+_MODES = {SourceKind.TEXT: TYPED, SourceKind.FILE: FILE, SourceKind.OUTPUT: OUTPUT}
+_PATTERNS = " ".join(f"*{suffix}" for suffixes in SUFFIXES.values() for suffix in suffixes)
+
+
+class InputCard(QFrame):
+    """Each mode has its own editor, so that trying another mode loses nothing that was typed."""
+
+    def __init__(self, value: Value, runner: Runner) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.setProperty("takes_files", True)
+        self.setAcceptDrops(True)
+        self._name, self._runner = value.name, runner
+        self._path, self._options = "", ReadOptions()
+        self._arguments: dict[Generator, str] = {}
+        self.mode = still_under_the_wheel(named(QComboBox(), f"Source of {value.name}"))
+        self.mode.addItems([AUTOMATIC, *(generator.title() for generator in ARGUMENTS), TYPED, FILE, OUTPUT])
+        self.mode.setMaxVisibleItems(12)
+        self.arguments = named(QLineEdit(), f"Arguments for {value.name}")
+        self.text = named(QPlainTextEdit(tabChangesFocus=True), f"Values of {value.name}")
+        self.text.setPlaceholderText("[[1, 2], [3, 4]], or rows from a spreadsheet")
+        self.text.setFont(theme.monospace())
+        self.text.setFixedHeight(62)
+        self.choose = button("Choose…", self._ask_for_file, tip="Or drop a file on this card")
+        self.read_options = button("Options…", self._edit_options, tip="How to read it")
+        self.output = still_under_the_wheel(named(QComboBox(), f"Output that feeds {value.name}"))
+        self.output.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.output.setPlaceholderText("Open and run another model first")
+        self.note = Label("", "muted", wrap=True)
+        heading = row(self.mode)
+        heading.insertWidget(0, Label(shorten(value.name, 200), "heading", wrap=True), 1)
+        editors = self.arguments, self.text, row(self.choose, self.read_options, STRETCH), self.output
+        self.setLayout(column(heading, Label(str(value), wrap=True), *editors, self.note, margin=10, gap=4))
+        self._show_source(runner.inputs.sources.get(value.name))
+        self.mode.currentIndexChanged.connect(self._on_mode_changed)
+        self.arguments.textEdited.connect(self._on_edited)
+        self.text.textChanged.connect(self._on_edited)
+        self.output.activated.connect(self._on_edited)
+
+    def show_state(self, feed: Feed | None, problem: UserError | None) -> None:
+        for widget, name, otherwise in ((self, "tone", ""), (self.note, "role", "muted")):
+            restyle(widget, name, "bad" if problem else otherwise)
+        self.note.setText(
+            str(problem) if problem else f"{format_shape(feed.shape)}  {feed.description}" if feed else ""
+        )
+        self.read_options.setVisible(self._has_options)
+
+    def use_file(self, path: Path) -> None:
+        self._path = str(path)
+        self.mode.setCurrentText(FILE)
+        self._on_mode_changed()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        paths = dropped_paths(event.mimeData())
+        # A model or a folder is for the window behind.
+        if len(paths) == 1 and paths[0].suffix.lower() not in MODEL_SUFFIXES and not paths[0].is_dir():
+            accept_as_copy(event)
+            restyle(self, "tone", "accent")
+
+    def dragLeaveEvent(self, _: QDragLeaveEvent) -> None:
+        restyle(self, "tone", "")
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
+        restyle(self, "tone", "")
+        self.use_file(dropped_paths(event.mimeData())[0])
+
+    @property
+    def _has_options(self) -> bool:
+        if self.mode.currentText() == TYPED:
+            return "(--" in self.note.text() or self._options != ReadOptions()  # Only once the text was ambiguous.
+        return self.mode.currentText() == FILE and has_options(Path(self._path))
+
+    @property
+    def _generator(self) -> Generator | None:
+        return next((generator for generator in ARGUMENTS if generator.title() == self.mode.currentText()), None)
+
+    def _show_source(self, source: Source | None) -> None:
+        if source and source.kind is SourceKind.GENERATOR and (call := split_call(source.text)):
+            self._arguments[call[0]] = call[1]
+            self.mode.setCurrentText(call[0].title())
+        elif source:
+            self.mode.setCurrentText(_MODES.get(source.kind, AUTOMATIC))
+            self._options = source.options
+            self._path = source.text if source.kind is SourceKind.FILE else ""
+            self.text.setPlainText(source.text if source.kind is SourceKind.TEXT else "")
+            if source.kind is SourceKind.OUTPUT:
+                self._offer_output(source.text, source.options.key or "")
+        self._show_editor()
+
+    def _offer_output(self, model: str, name: str) -> None:
+        if all(self.output.itemData(index) != [model, name] for index in range(self.output.count())):
+            self.output.addItem(printable(f"{name} of {Path(model).name}"), [model, name])
+        self.output.setCurrentIndex(max(self.output.currentIndex(), 0))
+
+    def _show_editor(self) -> None:
+        mode, generator = self.mode.currentText(), self._generator
+        defaults = ARGUMENTS[generator] if generator else {}
+        self.arguments.setVisible(bool(defaults))
+        if generator and defaults:
+            self.arguments.setPlaceholderText(", ".join(defaults))
+            self.arguments.setToolTip(", ".join(defaults))
+            self.arguments.setText(self._arguments.get(generator) or ", ".join(map(str, defaults.values())))
+        self.text.setVisible(mode == TYPED)
+        self.choose.setVisible(mode == FILE)
+        self.read_options.setVisible(self._has_options)
+        self.output.setVisible(mode == OUTPUT)
+        for model, outputs in self._runner.other_outputs().items() if mode == OUTPUT else ():
+            for name in outputs:
+                self._offer_output(model, name)
+
+    def _on_mode_changed(self) -> None:
+        self._show_editor()
+        self._on_edited()
+
+    def _on_edited(self) -> None:
+        mode, source = self.mode.currentText(), None
+        if generator := self._generator:
+            self._arguments[generator] = self.arguments.text() if ARGUMENTS[generator] else ""
+            source = Source(SourceKind.GENERATOR, f"{generator}({self._arguments[generator]})")
+        elif mode == TYPED:
+            source = Source(SourceKind.TEXT, self.text.toPlainText(), self._options)
+        elif mode == FILE:
+            source = Source(SourceKind.FILE, self._path, self._options)
+        elif mode == OUTPUT:
+            model, name = self.output.currentData() or ("", "")
+            source = Source(SourceKind.OUTPUT, model, ReadOptions(key=name))
+        self._runner.set_source(self._name, source)
+
+    def _ask_for_file(self) -> None:
+        prompts.ask_for_file(self, "Choose the data", f"Data ({_PATTERNS});;All files (*)", self.use_file)
+
+    def _edit_options(self) -> None:
+        path = Path(self._path if self.mode.currentText() == FILE else "typed.txt")
+        ReadOptionsDialog(self, path, self._options, self._set_options).open()
+
+    def _set_options(self, options: ReadOptions) -> None:
+        self._options = options
+        self._on_edited()

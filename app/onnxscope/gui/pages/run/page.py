@@ -1,0 +1,131 @@
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QMenu, QPushButton, QSpinBox, QSplitter
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import check_destination
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.pages.page import Page
+from onnxscope.gui.pages.run.inputs_panel import InputsPanel
+from onnxscope.gui.pages.run.results_panel import ResultsPanel
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, named, panel, pass_drops_up, row
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.save import save
+from onnxscope.tensors.sources import sets
+from onnxscope.tensors.sources.source import InputSet
+
+
+class RunPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.runner: Runner | None = None
+        self._start_when_idle = False
+        self.run = button("Run", self.start, primary=True, tip="Run the model on these inputs (Ctrl+R)")
+        self.repeats = named(QSpinBox(minimum=1, maximum=1_000_000), "Number of runs")
+        self.repeats.setToolTip("Run several times, for the median and p95")
+        self.repeats.setFixedWidth(76)
+        self.repeats.valueChanged.connect(self._refresh)
+        self._times = Label("", "muted")
+        self.sets = QPushButton("Input set")
+        self.sets.setProperty("role", "menu")
+        self.sets.setMenu(self._sets_menu())
+        self.inputs, self.results = InputsPanel(), ResultsPanel()
+        bar = row(self.run, self.repeats, self._times, STRETCH, self.sets)
+        bar.setContentsMargins(MARGIN, 10, MARGIN, 0)
+        splitter = QSplitter(childrenCollapsible=False)
+        splitter.addWidget(panel(column(bar, self.inputs, gap=0)))
+        splitter.addWidget(self.results)
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([420, 650])
+        self.setLayout(column(splitter))
+        self._progress = QTimer(self, interval=200)
+        self._progress.timeout.connect(self._refresh)
+        pass_drops_up(self)
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.runner and self.runner.preview and not self.runner.preparing) and self.results.is_drawn
+
+    def show_document(self, document: Document) -> None:
+        runner = self._workspace.runner_of(document)
+        if runner is not self.runner:
+            self.runner, self._start_when_idle = runner, False
+            runner.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
+        self._refresh()
+
+    def start(self) -> None:
+        if self.runner:
+            # A run that is asked for during the load follows it.
+            self._start_when_idle = self.runner.document.activity == "Loading"
+            self.runner.run(self.repeats.value())
+
+    def _refresh(self) -> None:
+        runner = self.runner
+        if not runner or runner.document is not self._workspace.current or not runner.document.inspection:
+            return
+        document = runner.document
+        running = runner.preparing or document.activity == "Running"
+        self.run.setEnabled(not running)
+        done = document.session.worker.runs_done if running and document.session and document.session.started else 0
+        self._times.setText(f"{done:,} done…" if done else "time" if self.repeats.value() == 1 else "times")
+        if running:
+            self._progress.start()
+        else:
+            self._progress.stop()
+        self.inputs.show_runner(runner)
+        self.results.show_results(runner, running=running)
+        if self._start_when_idle and not document.busy:
+            self._start_when_idle = False
+            if document.session and document.session.ready:
+                self.start()
+
+    def _sets_menu(self) -> QMenu:
+        menu = QMenu(self)
+        kinds = "Input sets (*.json *.npz *.JSON *.NPZ);;All files (*)"
+        menu.addAction(
+            "Open a set or an .npz…", lambda: prompts.ask_for_file(self, "Open inputs", kinds, self.open_set)
+        )
+        menu.addAction(
+            "Open a test_data_set folder…", lambda: prompts.ask_for_folder(self, "Open a data set", self.open_set)
+        )
+        menu.addSeparator()
+        menu.addAction("Save this set…", self._ask_where_to_save)
+        menu.addSeparator()
+        menu.addAction("Make all automatic", lambda: self.runner.use(InputSet()) if self.runner else None)
+        return menu
+
+    def open_set(self, path: Path) -> None:
+        if (runner := self.runner) and runner.document.inspection:
+            graph = runner.document.inspection.model.graph
+            in_background(lambda: sets.open_set(path, graph), runner.use, self._refuse)
+
+    def _ask_where_to_save(self) -> None:
+        if self.runner:
+            name, kinds = f"{self.runner.document.path.stem}-inputs.json", "Input set (*.json);;Its tensors (*.npz)"
+            prompts.ask_where_to_save(self, "Save the inputs", name, kinds, self._save_set)
+
+    def _save_set(self, path: Path) -> None:
+        runner = self.runner
+        assert runner
+        inputs, protected = runner.inputs, list(runner.document.stamps)
+
+        def write(plan: Plan | None) -> None:
+            check_destination(path, *protected)
+            if plan:
+                save(path, plan.build(runner.start_of(plan)).values)
+            else:
+                sets.save_set(path, inputs)
+
+        if path.suffix.lower() == ".npz":
+            runner.with_plan(lambda plan: in_background(lambda: write(plan), failed=self._refuse))
+        else:
+            in_background(lambda: write(None), failed=self._refuse)
+
+    def _refuse(self, error: UserError) -> None:
+        prompts.refuse(self, error)

@@ -1,0 +1,136 @@
+"""The outputs of the latest run, with a viewer for the selected one."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget, QTableView
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import check_destination
+from onnxscope.base.text import printable
+from onnxscope.gui import theme
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.state.runner import Results, Runner
+from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.viewers.latency import LatencyPlot
+from onnxscope.gui.viewers.viewer import TensorViewer
+from onnxscope.gui.widgets.basics import MARGIN, Label, column, panel
+from onnxscope.gui.widgets.empty import EmptyState
+from onnxscope.gui.widgets.table import Table
+from onnxscope.model.values import format_shape
+from onnxscope.tensors.data import Data
+from onnxscope.tensors.save import save
+
+_ONE = "NumPy (*.npy);;NumPy archive (*.npz);;TensorProto (*.pb);;JSON (*.json);;CSV (*.csv)"
+_ALL = "NumPy archive (*.npz);;JSON (*.json)"
+_HEADERS = ["Output", "Type", "Shape", "Min", "Max", "Mean", "Check"]
+
+
+class ResultsPanel(QStackedWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._results: Results | None = None
+        self._protected: list[Path] = []
+        self.empty = EmptyState()
+        self.table = Table("Outputs", _HEADERS, numbers=[3, 4, 5], most_rows=4)
+        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.selectionModel().currentRowChanged.connect(self._show_selected)
+        self.save = QPushButton("Save")
+        self.save.setProperty("role", "menu")
+        menu = QMenu(self.save)
+        menu.addAction("This output…", self._save_one)
+        menu.addAction("All outputs…", self._save_all)
+        self.save.setMenu(menu)
+        self.viewer = TensorViewer(self.save)
+        self.viewer.save_requested.connect(self._save_audio)
+        self.latency = LatencyPlot()
+        self.status = Label("", "good", wrap=True)
+        self.status.hide()
+        layout = column(self.table, margin=MARGIN, gap=6)
+        layout.addWidget(self.viewer, 1)
+        layout.addWidget(self.status)
+        self._filled = panel(layout, "surface")
+        self.addWidget(self.empty)
+        self.addWidget(self._filled)
+
+    @property
+    def is_drawn(self) -> bool:
+        return self._results is None or self.viewer.is_drawn
+
+    def show_results(self, runner: Runner, *, running: bool) -> None:
+        results, report = runner.results, runner.document.report
+        self._protected = list(runner.document.stamps)
+        self.setCurrentWidget(self._filled if results else self.empty)
+        self._filled.setEnabled(not running)
+        if running:
+            self.empty.say("busy", "Running…", "Stop ends it at any time.")
+        elif runner.preview and runner.preview.problems:
+            self.empty.say("warning", "An input needs a correction", "The message is beside it.")
+        elif report and not report.outcome.ok:
+            self.empty.say("error", "No results", "The banner says what happened. Your inputs are kept.")
+        else:
+            self.empty.say("play", "Press Run", "Nothing needs filling in: inputs are chosen from the graph.")
+        if results is not self._results:
+            self._results = results
+            self._fill(results)
+
+    def _fill(self, results: Results | None) -> None:
+        self.status.hide()
+        if not results:
+            self.table.set_rows([])
+            self.viewer.show_data("", None)
+            return
+        outcome, position = results.outcome, self.table.currentIndex().row()
+        expected = {check.name: check for check in outcome.expected}
+        rows, alarming = [], []
+        for value, figures in zip(outcome.outputs, outcome.statistics, strict=True):
+            check = expected.get(value.name)
+            verdict = ", ".join(filter(None, [figures.flag, str(check or "")])) or "finite" * (figures.min is not None)
+            rows.append([value.name, value.dtype, format_shape(value.shape), *figures.cells(), verdict])
+            alarming.append(bool(figures.flag or (check and not check.matches)))
+        self.table.set_rows(rows)
+        for line in (line for line, alarm in enumerate(alarming) if alarm):
+            if item := self.table.items.item(line, len(_HEADERS) - 1):
+                item.setIcon(theme.icon("warning", "bad"))
+                self.table.resizeColumnToContents(len(_HEADERS) - 1)
+        self.latency.show_runs(outcome.run_seconds)
+        self.viewer.offer_extra("Latency", self.latency, shown=len(outcome.run_seconds) > 1)
+        self.table.selectRow(position if 0 <= position < len(rows) else 0)
+
+    @property
+    def _selected(self) -> dict[str, Data]:
+        outputs = list(self._results.outputs.items()) if self._results else []
+        line = self.table.currentIndex().row()
+        return dict(outputs[line : line + 1]) if line >= 0 else {}
+
+    def _show_selected(self) -> None:
+        for name, data in self._selected.items():
+            self.viewer.show_data(name, data, self._results.sample_rate if self._results else None)
+
+    def _save_one(self) -> None:
+        self._ask("output.npy", _ONE, self._selected)
+
+    def _save_all(self) -> None:
+        if self._results:
+            self._ask("outputs.npz", _ALL, self._results.outputs)
+
+    def _save_audio(self, samples: Data, rate: int) -> None:
+        self._ask("output.wav", "WAV (*.wav)", dict.fromkeys(self._selected, samples), rate)
+
+    def _ask(self, name: str, kinds: str, values: Mapping[str, Data], rate: int | None = None) -> None:
+        prompts.ask_where_to_save(self, "Save", name, kinds, partial(self._write, values, rate))
+
+    def _write(self, values: Mapping[str, Data], rate: int | None, path: Path) -> None:
+        protected = self._protected
+
+        def write() -> None:
+            check_destination(path, *protected)
+            save(path, values, rate)
+
+        self.status.show_text(f"Writing {printable(path.name)}…")
+        in_background(write, lambda _: self.status.show_text(f"Saved {path}"), self._refuse)
+
+    def _refuse(self, error: UserError) -> None:
+        self.status.hide()
+        prompts.refuse(self, error)

@@ -1,0 +1,60 @@
+"""The highest scores along the last axis, with optional labels."""
+
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QSpinBox
+
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.viewers.view import TensorView
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.gui.widgets.table import Table
+from onnxscope.tensors import views
+from onnxscope.tensors.data import Array
+from onnxscope.tensors.figures import format_number
+
+
+class TopView(TensorView):
+    def __init__(self) -> None:
+        super().__init__()
+        self._scores: Array = np.zeros(0)
+        self._labels: dict[int, str] = {}
+        self.table = Table("Highest scores", ["Index", "Label", "Score", ""], stretch=3, numbers=[0, 2], most_rows=None)
+        self.count = named(QSpinBox(minimum=1, maximum=1000, prefix="top "), "How many scores")
+        self.count.setValue(10)
+        self.count.valueChanged.connect(self._rank)
+        self._note = Label("", "muted")
+        labels = button("Labels…", self._ask_for_labels, tip="Text with one label a line, or JSON")
+        self.setLayout(column(self.table, row(self.count, labels, self._note, STRETCH)))
+
+    def axes_shown(self, array: Array) -> tuple[int, ...]:
+        return (array.ndim - 1,)
+
+    def show_array(self, array: Array) -> None:
+        self._scores = array
+        self._rank()
+
+    def _rank(self) -> None:
+        scores, count = self._scores, self.count.value()
+        self.compute(lambda: views.top(scores, count), self._draw)
+
+    def _draw(self, best: list[tuple[int, float]]) -> None:
+        self.table.set_rows(
+            [(str(index), self._labels.get(index, ""), format_number(score), "") for index, score in best]
+        )
+        self.table.setColumnHidden(1, not self._labels)
+        scores = np.nan_to_num([score for _, score in best], posinf=0, neginf=0)
+        self.table.set_bars(3, (scores - scores.min(initial=0)).tolist())
+        fits = len(self._labels) in (0, self._scores.size)
+        self._note.setText("" if fits else f"{len(self._labels):,} labels for {self._scores.size:,} scores")
+
+    def _ask_for_labels(self) -> None:
+        prompts.ask_for_file(self, "Choose the labels", "Labels (*.txt *.json);;All files (*)", self.use_labels)
+
+    def use_labels(self, path: Path) -> None:
+        def take(labels: dict[int, str]) -> None:
+            self._labels = labels
+            self._rank()
+
+        in_background(lambda: views.read_labels(path), take, lambda error: prompts.refuse(self, error))

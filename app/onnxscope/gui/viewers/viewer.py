@@ -1,0 +1,131 @@
+"""One value, in whichever view suits it, with controls for the axes that the view cannot show."""
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QSpinBox, QStackedWidget, QTabBar, QWidget
+
+from onnxscope.gui.viewers.charts import HistogramView, WaveformView
+from onnxscope.gui.viewers.grid import GridView
+from onnxscope.gui.viewers.picture import HeatMapView, ImageView
+from onnxscope.gui.viewers.top import TopView
+from onnxscope.gui.viewers.view import TensorView
+from onnxscope.gui.widgets.basics import STRETCH, Label, column, named, panel, pass_drops_up, row, swap
+from onnxscope.tensors.data import Array, Data
+from onnxscope.tensors.save import DEFAULT_SAMPLE_RATE
+from onnxscope.tensors.views import View, suitable_views
+
+_VIEWS: dict[View, type[TensorView]] = {
+    View.TABLE: GridView,
+    View.HISTOGRAM: HistogramView,
+    View.HEAT_MAP: HeatMapView,
+    View.IMAGE: ImageView,
+    View.WAVEFORM: WaveformView,
+    View.TOP: TopView,
+}
+
+
+class TensorViewer(QWidget):
+    save_requested = Signal(object, int)
+    """Samples, and their rate."""
+
+    def __init__(self, *tools: QWidget) -> None:
+        super().__init__()
+        self._name = ""
+        self._data: Data = None
+        self._sample_rate = DEFAULT_SAMPLE_RATE
+        self._views: dict[View, TensorView] = {}
+        self._extras: dict[str, QWidget] = {}
+        self._chosen: dict[str, str] = {}
+        self.indices: dict[int, QSpinBox] = {}
+        self.tabs = named(QTabBar(drawBase=False, expanding=False), "View")
+        self.tabs.setProperty("role", "flush")
+        self.item = named(QSpinBox(prefix="item "), "Item of the sequence")
+        self._index_row = QWidget()
+        self._stack = QStackedWidget()
+        self._layout = column(row(self.tabs, STRETCH, self.item, *tools), self._index_row, gap=4)
+        self._layout.addWidget(self._stack, 1)
+        self.setLayout(self._layout)
+        self.tabs.currentChanged.connect(self._on_tab_changed)
+        self.item.valueChanged.connect(self._offer_views)
+
+    @property
+    def view(self) -> QWidget | None:
+        return self._stack.currentWidget()
+
+    @property
+    def is_drawn(self) -> bool:
+        return not isinstance(self.view, TensorView) or self.view.is_drawn
+
+    def show_data(self, name: str, data: Data, sample_rate: int | None = None) -> None:
+        self._name, self._data, self._sample_rate = name, data, sample_rate or self._sample_rate
+        self.item.setVisible(isinstance(data, list) and len(data) > 1)
+        self.item.setMaximum(max(len(data) - 1, 0) if isinstance(data, list) else 0)
+        self._offer_views()
+
+    def offer_extra(self, title: str, widget: QWidget, *, shown: bool) -> None:
+        """A tab that is not about the tensor. When it is offered, it comes first."""
+        self._stack.addWidget(widget)
+        self._extras = {title: widget} if shown else {}
+        self._chosen = {} if shown else self._chosen
+
+    def choose(self, title: str) -> None:
+        self.tabs.setCurrentIndex([self.tabs.tabText(index) for index in range(self.tabs.count())].index(title))
+
+    @property
+    def _array(self) -> Array:
+        data = self._data
+        while isinstance(data, list):
+            data = data[min(self.item.value(), len(data) - 1)] if data else None
+        if isinstance(data, dict):
+            return np.array(list(data.items()), object).reshape(-1, 2)
+        return np.empty(0) if data is None else data
+
+    def _offer_views(self) -> None:
+        titles = [*self._extras, *suitable_views(self._name, self._array)]
+        self.tabs.blockSignals(True)
+        while self.tabs.count():
+            self.tabs.removeTab(0)
+        for title in titles:
+            self.tabs.addTab(title)
+        if self._chosen.get(self._name) in titles:
+            self.choose(self._chosen[self._name])
+        self.tabs.blockSignals(False)
+        self._show_view()
+
+    def _on_tab_changed(self, index: int) -> None:
+        self._chosen[self._name] = self.tabs.tabText(index)
+        self._show_view()
+
+    def _show_view(self) -> None:
+        title, array = self.tabs.tabText(self.tabs.currentIndex()), self._array
+        widget = self._extras.get(title) or self._view_for(View(title))
+        self._stack.setCurrentWidget(widget)
+        shown = widget.axes_shown(array) if isinstance(widget, TensorView) and array.size else range(array.ndim)
+        self.indices = {}
+        for axis, size in enumerate(array.shape):
+            if axis not in shown and size > 1:
+                box = self.indices[axis] = named(QSpinBox(maximum=min(size, 2**31) - 1), f"Index along axis {axis}")
+                box.setSuffix(f" of {size:,}")
+                box.valueChanged.connect(self._show_slice)
+        controls = [part for axis, box in self.indices.items() for part in (Label(f"Axis {axis}", "muted"), box)]
+        self._index_row = swap(self._layout, self._index_row, panel(row(*controls, STRETCH)))
+        self._index_row.setVisible(bool(controls))
+        self._show_slice()
+        pass_drops_up(self)
+
+    def _view_for(self, kind: View) -> TensorView:
+        if kind not in self._views:
+            view = self._views[kind] = _VIEWS[kind]()
+            self._stack.addWidget(view)
+            if isinstance(view, WaveformView):
+                view.rate.setValue(self._sample_rate)
+                view.save_requested.connect(self.save_requested)
+        return self._views[kind]
+
+    def _show_slice(self) -> None:
+        view, array = self.view, self._array
+        if isinstance(view, TensorView):
+            shown = view.axes_shown(array) if array.size else range(array.ndim)
+            picked = {axis: box.value() for axis, box in self.indices.items()}
+            index = tuple(slice(None) if axis in shown else picked.get(axis, 0) for axis in range(array.ndim))
+            view.show_array(array[(*index, ...)])

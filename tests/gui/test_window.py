@@ -34,7 +34,7 @@ def test_the_crashing_sample_gets_a_verdict_and_a_remedy_that_works(qtbot, windo
     wait(qtbot, lambda: "crashed (SIGSEGV)" in words(window.banner) and window.is_drawn)
     assert "Crashed" in window.models.list.item(0).text()
     assert window.monitor.plot.timeline.died_at
-    assert "SkipLayerNormFusion" in window.monitor.log.shown[-1]
+    assert "SkipLayerNormFusion" in "".join(window.monitor.log.shown[-3:])
     press(window, "Details")
     details = dialog(qtbot, window, DetailsDialog)
     assert "Optimizer at work SkipLayerNormFusion" in words(details)

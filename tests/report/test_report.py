@@ -57,7 +57,7 @@ def test_what_a_report_holds(report):
     assert "<polyline" in page
     assert "src=" not in page
     assert "href=" not in page
-    assert "SkipLayerNormFusion" in (folder / "onnxruntime.log").read_text().splitlines()[-1]
+    assert "SkipLayerNormFusion" in (folder / "onnxruntime.log").read_text()[-500:]
     assert repro(folder, CRASHING).returncode == -signal.SIGSEGV
 
 

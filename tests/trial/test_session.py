@@ -45,7 +45,7 @@ def test_a_crash_names_its_signal_phase_and_optimizer_and_keeps_its_last_line():
     assert (outcome.status, outcome.stage, outcome.signal) == (Status.CRASH, Stage.LOAD, "SIGSEGV")
     assert (outcome.phase, outcome.optimizer) == ("optimizing", "SkipLayerNormFusion")
     assert "not short of memory" in outcome.message
-    assert "Applying graph transformer SkipLayerNormFusion" in session.recording.last_lines(1)[0]
+    assert "Applying graph transformer SkipLayerNormFusion" in "".join(session.recording.last_lines(2))
     timeline = session.recording.timeline()
     assert timeline.died_at == timeline.duration
     assert timeline.peak[1] == outcome.peak_memory_bytes

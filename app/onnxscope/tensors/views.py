@@ -125,12 +125,14 @@ def top(scores: Array, count: int) -> list[tuple[int, float]]:
 def read_labels(path: Path) -> dict[int, str]:
     """One label a line; or JSON: a list, an object by index, a vocabulary, or a configuration with `id2label`."""
     try:
-        text = read_text_file(path, path.name).strip("\n")
+        text = read_text_file(path, path.name).rstrip().lstrip("\n")
         content = parse_nested(text, path.name) if re.match(r'\s*(\{|\[\s*["\'])', text) else text.split("\n")
     except UserError as error:
         raise UserError(
             f"{path.name} cannot be read as labels.", "Give text with one label a line, or JSON."
         ) from error
+    if not text:
+        raise UserError(f"{path.name} is empty.", "Give text with one label a line, or JSON.")
     if not isinstance(content, dict):
         return {index: str(label).strip() for index, label in enumerate(content)}
     labels = content["id2label"] if isinstance(content.get("id2label"), dict) else content

@@ -17,7 +17,7 @@ from onnxscope.tensors.sources.source import ReadOptions
 from onnxscope.tensors.sources.table import read_table
 
 _WRAPPER = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*?)(?:,\s*\w+=(?:[^,()]|\([^()]*\))+)*\)", re.DOTALL)
-_DECORATION = re.compile(r"^\s*(```\w*|//.*)$", re.MULTILINE)
+_DECORATION = re.compile(r"^[ \t]*(```\w*|//.*)$", re.MULTILINE)
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\[\](){}:,]|[^\s\[\](){}:,]+""")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _MAX_DEPTH = 32
@@ -37,7 +37,7 @@ def read_text(text: str, declared: Value, options: ReadOptions) -> Data:
     if is_string and "\n" not in text.strip() and (shape := shape_for((1,), tensor)) is not None:
         unquoted = parse_nested(bare, declared.name) if re.fullmatch(r'"[^"]*"', bare) else text.strip("\n")
         return np.array(unquoted, object).reshape(shape)
-    return read_table(bare if wrapped else text, tensor, options)
+    return read_table(bare if wrapped else text if is_string else _DECORATION.sub("", text), tensor, options)
 
 
 def parse_nested(text: str, name: str) -> Any:

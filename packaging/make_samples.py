@@ -1,4 +1,4 @@
-"""Writes the sample models in `resources/samples`."""
+"""Writes the sample models in `resources`."""
 
 from pathlib import Path
 
@@ -44,6 +44,16 @@ block (float[1, 16, 32] hidden) => (float[1, 16, 32] normalized) {
 CRASHING_WEIGHTS = {"mlp_weight": (32, 32), "norm_scale": (32,)}
 
 
+# What each provider is probed with: operators that all of them have, in versions that ONNX Runtime 1.8 takes.
+PROBE = """
+<ir_version: 7, opset_import: ["" : 13], producer_name: "onnxscope">
+probe (float[1, 2, 8, 8] x) => (float[1, 4, 6, 6] y) {
+    convolved = Conv (x, weight)
+    y = Relu (convolved)
+}
+"""
+
+
 def write(name: str, text: str, weights: dict[str, tuple[int, ...]]) -> None:
     model, random = onnx.parser.parse_model(text), np.random.RandomState(0)
     for weight, shape in weights.items():
@@ -54,5 +64,6 @@ def write(name: str, text: str, weights: dict[str, tuple[int, ...]]) -> None:
 
 
 if __name__ == "__main__":
+    write("../probe.onnx", PROBE, {"weight": (4, 2, 3, 3)})
     write("healthy.onnx", HEALTHY, HEALTHY_WEIGHTS)
     write("crashes-on-load.onnx", CRASHING, CRASHING_WEIGHTS)

@@ -42,6 +42,12 @@ def quoted(name: str) -> str:
     return f"'{shorten(name, 80)}'"
 
 
+def markdown_text(value: object) -> str:
+    """One line that Markdown shows as written: no markup, link or mention."""
+    line = printable(" ".join(str(value).split()))
+    return re.sub(r"[\\`*\[\]<>|~#@&!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", line)
+
+
 def _encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):

@@ -11,11 +11,12 @@ from onnxscope import __version__
 from onnxscope.base.errors import UserError
 from onnxscope.base.units import parse_size
 
-PAGES = ("overview", "run")
+PAGES = ("overview", "run", "compare")
+_RUNTIME = "a version, a requirement, a Python or its environment, or a libonnxruntime file"
 
 
 def window_parser() -> ArgumentParser:
-    listing = "".join(f"  {name:<10}{summary}\n" for name, (summary, _) in SUBCOMMANDS.items())
+    listing = "".join(f"  {name:<11}{summary}\n" for name, (summary, _) in SUBCOMMANDS.items())
     parser = ArgumentParser(
         prog="onnxscope",
         description="Open ONNX models in a window, and load them where a crash does no harm.",
@@ -56,6 +57,40 @@ def _run(parser: ArgumentParser) -> None:
     _report(parser)
 
 
+def _compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    setup_help = "keys: runtime, provider, opt-level; the first setup is the baseline; default: every usable provider"
+    add("--setup", action="append", default=[], metavar="KEY=VALUE[,KEY=VALUE...]", help=setup_help)
+    add("--runtime", metavar="R", help="of the setups that name none")
+    _custom_ops(add)
+    add("--repeat", type=_whole(2, 1_000_000), metavar="N", help="runs of each setup; default: about 2 s of them")
+    add("--rtol", type=_tolerance, help="the relative tolerance; default: by type")
+    add("--atol", type=_tolerance, help="the absolute tolerance; default: by type and scale")
+    add("--profile", action="store_true", help="time each node too, in a separate run")
+    add("--no-divergence", action="store_true", help="do not look for where results first differ")
+    add("--export", type=Path, metavar="OUT.md", help="also .csv or .json")
+    add("--reports", type=Path, metavar="DIR", help="write a report for each setup")
+    _inputs(parser)
+    _limits(parser)
+
+
+def _providers(parser: ArgumentParser) -> None:
+    parser.add_argument("--runtime", metavar="R", help=_RUNTIME)
+
+
+def _runtimes(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=("list", "add", "remove"), nargs="?", default="list")
+    parser.add_argument("runtime", nargs="?", metavar="R", help=_RUNTIME)
+    parser.add_argument(
+        "--plugin", action="append", default=[], metavar="PACKAGE", help="such as onnxruntime-ep-webgpu"
+    )
+
+
+def _custom_ops(add: Callable[..., object]) -> None:
+    add("--custom-ops", action="append", default=[], type=Path, metavar="LIBRARY", help="a custom-operator library")
+
+
 def _history(parser: ArgumentParser) -> None:
     parser.add_argument("entry", nargs="?", metavar="N", help="the entry to show or export: 1 is the newest")
     _report(parser)
@@ -63,10 +98,15 @@ def _history(parser: ArgumentParser) -> None:
 
 def _setup(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("setup").add_argument
+    add("--runtime", metavar="R", help=_RUNTIME)
+    add("--provider", action="append", default=[], metavar="P", help="such as cuda; repeat it for several, in order")
+    add("--provider-option", action="append", default=[], metavar="[P:]KEY=VALUE")
+    _custom_ops(add)
     add("--opt-level", choices=("none", "basic", "extended", "all"), default="all", type=str.lower)
     add("--disable-optimizer", action="extend", nargs="+", default=[], metavar="NAME", help="as the log names it")
     add("--threads", type=_whole(0, 1024), default=0, metavar="N", help="threads within an operator")
     add("--no-arena", action="store_true", help="turn the CPU memory arena off")
+    add("--no-memory-pattern", action="store_true", help="do not plan memory from the first run")
     add("--from-bytes", action="store_true", help="hand ONNX Runtime the model's bytes, not its path")
     add("--profile", action="store_true", help="time each node")
 
@@ -130,14 +170,23 @@ def _image_size(text: str) -> tuple[int, int]:
     return _whole(1, 30_000)(width), _whole(1, 30_000)(height or width)
 
 
-def _seconds(text: str) -> float:
+def _number(text: str) -> float:
     try:
-        seconds = float(text)
+        return float(text)
     except ValueError:
-        seconds = 0
-    if not 0 < seconds < math.inf:
+        return math.nan
+
+
+def _seconds(text: str) -> float:
+    if not 0 < _number(text) < math.inf:
         raise ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-    return seconds
+    return float(text)
+
+
+def _tolerance(text: str) -> float:
+    if not 0 <= _number(text) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 up")
+    return float(text)
 
 
 def _size(text: str) -> int:
@@ -150,5 +199,8 @@ def _size(text: str) -> int:
 SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "inspect": ("Show a model's inputs, outputs, figures and findings.", _inspect),
     "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
+    "compare": ("Run a model under several setups, and compare their results and speed.", _compare),
+    "providers": ("List a runtime's execution providers, and why any cannot be used.", _providers),
+    "runtimes": ("List, add or remove ONNX Runtime releases, environments and libraries.", _runtimes),
     "history": ("List past outcomes, or export the report of one.", _history),
 }

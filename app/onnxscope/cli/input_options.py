@@ -1,6 +1,7 @@
 """The INPUTS flags as a plan."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
@@ -17,6 +18,12 @@ def plan_from(options: Namespace, model: Model) -> Plan:
     if problems:
         raise UserError("\n           ".join(map(str, problems.values())))
     return Plan(planner, request)
+
+
+def files_read(options: Namespace) -> list[Path]:
+    """What the flags may name as a file, so that no result is written over it."""
+    named = (Path(written.partition("=")[2][:4096]) for written in options.input)
+    return [*filter(None, [options.inputs]), *named]
 
 
 def input_set_from(options: Namespace, graph: Graph) -> InputSet:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import shorten
-from onnxscope.base.units import format_duration
+from onnxscope.base.units import format_duration, listed
 from onnxscope.cli.output import print_findings, print_json, progress, say, table
 from onnxscope.model.findings import Severity
 from onnxscope.model.values import format_shape
@@ -39,7 +39,10 @@ def show(report: Report, *, as_json: bool) -> None:
         for value, figures in zip(outcome.outputs, outcome.statistics, strict=False)
     ]
     table("Outputs", [("", "", "", "min", "max", "mean", ""), *outputs] if outputs else [], right=(3, 4, 5))
-    slowest = [(format_duration(entry.seconds), entry.op_type, entry.node) for entry in outcome.profile[:10]]
+    slowest = [
+        (format_duration(entry.seconds), entry.op_type, listed(entry.origins, 3) or entry.node)
+        for entry in outcome.profile[:10]
+    ]
     table("Slowest nodes", slowest, right=(0,))
     if not outcome.ok:
         print_findings(finding for finding in report.findings if finding.severity is not Severity.NOTE)

@@ -1,7 +1,6 @@
 """`onnxscope run`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxscope.base.errors import UserError
@@ -16,6 +15,7 @@ from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
 from onnxscope.report.record import report_of
 from onnxscope.runtimes.runtime import bundled
+from onnxscope.trial.outcome import Stage, Status
 from onnxscope.trial.session import Session
 from onnxscope.trial.signature import refuse_damaged
 
@@ -28,19 +28,18 @@ def main(options: Namespace) -> int:
     model, inputs = inspection.model, None
     if options.load_only and options.save_outputs:
         raise UserError("--load-only gives no outputs to save.", "Leave out one of the two flags.")
-    read = [
-        *inspection.stamps,
-        *filter(None, [options.inputs]),
-        *(Path(w.partition("=")[2][:255]) for w in options.input),
-    ]
     for destination in filter(None, (options.report, options.save_outputs)):
-        check_destination(destination, *read)
+        from onnxscope.cli.input_options import files_read
+
+        check_destination(destination, *inspection.stamps, *files_read(options))
     # Inputs are checked before anything is loaded, except for an .ort model, which must be loaded to tell its own.
     plan = None if options.load_only or model.format is Format.ORT else _plan(options, model)
     with Session(model, setup_from(options), limits_from(options)) as session, stopping_on_ctrl_c(session.stop):
         outcome = session.load()
         refuse_damaged(model, outcome)
-        if outcome.ok and not options.load_only:
+        if (outcome.status, outcome.stage) == (Status.ERROR, Stage.START):
+            raise UserError(outcome.message, outcome.advice)
+        if outcome.worked and not options.load_only:
             from onnxscope.trial.running import run_plan
 
             plan = plan or _plan(options, session.model)

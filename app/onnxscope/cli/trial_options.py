@@ -1,20 +1,90 @@
 """The flags that several subcommands share, as records."""
 
+import threading
 from argparse import Namespace
+from collections.abc import Sequence
 
-from onnxscope.trial.setup import DEFAULT_TIMEOUT, Limits, OptLevel, Setup, optimizer_names
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute, reading
+from onnxscope.base.records import replace
+from onnxscope.cli.output import progress
+from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.trial.setup import DEFAULT_TIMEOUT, Limits, OptLevel, Provider, Setup, optimizer_names
+
+_SETUP_KEYS = "runtime, provider, opt-level, threads, disable-optimizer, and PROVIDER.OPTION"
+
+
+def runtime_from(written: str | None) -> Runtime:
+    if not written:
+        return bundled()
+    from onnxscope.runtimes.choose import obtain
+
+    return obtain(written, progress, threading.Event())
 
 
 def setup_from(options: Namespace) -> Setup:
+    runtime = runtime_from(options.runtime)
     return Setup(
+        runtime=runtime,
+        providers=_providers(runtime, options.provider, options.provider_option),
         opt_level=OptLevel(options.opt_level),
         disabled_optimizers=optimizer_names(" ".join(options.disable_optimizer)),
         threads=options.threads,
         arena=not options.no_arena,
+        memory_pattern=not options.no_memory_pattern,
         from_bytes=options.from_bytes,
         profile=options.profile,
+        custom_op_libraries=custom_op_libraries(options),
+    )
+
+
+def custom_op_libraries(options: Namespace) -> tuple[str, ...]:
+    paths = [absolute(path) for path in options.custom_ops]
+    for path in paths:
+        with reading(path):
+            pass
+    return tuple(map(str, paths))
+
+
+def setup_from_pairs(written: str, default_runtime: str | None) -> Setup:
+    """`runtime=1.22.0,provider=cuda+cpu,opt-level=none,cuda.device_id=1`."""
+    pairs = [part.strip().partition("=") for part in written.split(",") if part.strip()]
+    values = {key.replace("_", "-").lower(): value for key, _, value in pairs if "." not in key}
+    unknown = values.keys() - {"runtime", "provider", "opt-level", "threads", "disable-optimizer"}
+    if unknown or not all(value for _, _, value in pairs):
+        raise UserError(f"--setup {written} is not KEY=VALUE[,KEY=VALUE...].", f"The keys are {_SETUP_KEYS}.")
+    level, threads = values.get("opt-level", "all").lower(), values.get("threads", "0")
+    if level not in list(OptLevel):
+        raise UserError(f"There is no opt-level {level!r}.", f"There are {', '.join(OptLevel)}.")
+    if not (threads.isdecimal() and len(threads) < 5):
+        raise UserError(f"threads={threads} is not a number of threads.", "Give a whole number.")
+    runtime = runtime_from(values.get("runtime", default_runtime))
+    settings = [f"{key.replace('.', ':', 1)}={value}" for key, _, value in pairs if "." in key]
+    return Setup(
+        runtime=runtime,
+        providers=_providers(runtime, values.get("provider", "").split(), settings),
+        opt_level=OptLevel(level),
+        threads=int(threads),
+        disabled_optimizers=optimizer_names(values.get("disable-optimizer", "")),
     )
 
 
 def limits_from(options: Namespace) -> Limits:
     return Limits(options.timeout or DEFAULT_TIMEOUT, options.memory_limit)
+
+
+def _providers(runtime: Runtime, written: Sequence[str], settings: Sequence[str]) -> tuple[Provider, ...]:
+    if not (written or settings):
+        return ()
+    from onnxscope.trial.probe import provider_name
+
+    names = [provider_name(word, runtime) for entry in written for word in entry.replace("+", ",").split(",") if word]
+    providers = {name: Provider(name) for name in names}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        owner, _, key = key.rpartition(":")
+        name = provider_name(owner, runtime) if owner else next(iter(providers), "")
+        if not (equals and key and name in providers):
+            raise UserError(f"The option {setting} belongs to no provider asked for.", "Write [PROVIDER:]KEY=VALUE.")
+        providers[name] = replace(providers[name], options=providers[name].options | {key: value})
+    return tuple(providers.values())

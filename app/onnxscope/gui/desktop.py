@@ -41,7 +41,7 @@ def check_desktop() -> None:
     qt = Path(spec.origin).parent / "Qt" if spec and spec.origin else None
     if qt and (qt / "lib").is_dir():  # A distribution's own PySide6 brings its libraries with it.
         plugins = [qt / "plugins" / "platforms" / name for name in _PLUGINS.get(platform, ())]
-        _check_libraries([qt / "lib" / "libQt6Widgets.so.6", *filter(Path.exists, plugins)], qt / "lib")
+        _check_libraries([qt / "lib" / "libQt6Widgets.so.6", *filter(Path.exists, plugins)])
     if platform == "xcb":
         _check_x_server()
 
@@ -65,7 +65,7 @@ def _platform() -> str:
     return "xcb"
 
 
-def _check_libraries(roots: list[Path], qt_libraries: Path) -> None:
+def _check_libraries(roots: list[Path]) -> None:
     try:
         for root in roots:
             ctypes.CDLL(str(root))
@@ -73,7 +73,7 @@ def _check_libraries(roots: list[Path], qt_libraries: Path) -> None:
         from onnxscope.process.libraries import missing_libraries
 
         # The loader names only the first, and Qt blames libxcb-cursor0 whichever it was.
-        missing = sorted({name for root in roots for name in missing_libraries(root, [qt_libraries])})
+        missing = sorted({name for root in roots for name in missing_libraries(root)})
         if not missing:
             raise UserError(f"Qt cannot be loaded: {error}.", _WITHOUT_A_WINDOW) from error
         raise UserError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from onnxscope.base.records import Record, replace
 from onnxscope.model.external import locate
 from onnxscope.model.findings import Finding, Severity, find
-from onnxscope.model.graph import Model, Stamp
+from onnxscope.model.graph import Format, Model, Stamp
 from onnxscope.model.read import read_model
 from onnxscope.model.summary import Summary, summarize
 
@@ -19,10 +19,17 @@ class Inspection(Record):
     summary: Summary
     findings: tuple[Finding, ...]
     stamps: Stamps
+    runtime_version: str | None
 
     @property
     def has_errors(self) -> bool:
         return any(finding.severity is Severity.ERROR for finding in self.findings)
+
+    def for_runtime(self, version: str | None) -> "Inspection":
+        """What is too new depends on the runtime."""
+        if version in (None, self.runtime_version) or self.model.format is Format.ORT:
+            return self
+        return replace(self, findings=tuple(find(self.model, version)), runtime_version=version)
 
     def with_model(self, model: Model) -> "Inspection":
         """For an `.ort` model, once a worker has told its inputs and outputs."""
@@ -40,4 +47,4 @@ def inspect(path: Path, runtime_version: str | None) -> Inspection:
     summary = summarize(model)
     files = (locate(model.path.parent, location) for location in summary.external_files[:_MOST_FILES_WATCHED])
     stamps = {model.path: model.stamp} | {file: Stamp.of(file) for file in files if file}
-    return Inspection(model, summary, tuple(find(model, runtime_version)), stamps)
+    return Inspection(model, summary, tuple(find(model, runtime_version)), stamps, runtime_version)

@@ -3,6 +3,7 @@
 from onnxscope.base.units import format_duration, format_size
 from onnxscope.report.record import Report
 from onnxscope.report.system import System
+from onnxscope.runtimes.providers import title_of
 
 Facts = list[tuple[str, str]]
 
@@ -14,26 +15,38 @@ def outcome_facts(report: Report) -> Facts:
         ("Status", outcome.status),
         ("Stage", f"{outcome.stage} ({outcome.phase})" if outcome.phase else outcome.stage),
         ("Signal", outcome.signal),
+        ("C call", outcome.c_call),
         ("Optimizer at work", outcome.optimizer),
         ("Load time", outcome.load_seconds and format_duration(outcome.load_seconds)),
         ("First run", format_duration(outcome.run_seconds[0]) if outcome.run_seconds else None),
         ("Latency", outcome.latency_ms if len(outcome.run_seconds) > 1 else None),
         ("Inputs tried", outcome.attempts > 1 and outcome.attempts),
         ("Peak memory", format_size(outcome.peak_memory_bytes)),
+        ("Peak GPU memory", outcome.peak_gpu_bytes and format_size(outcome.peak_gpu_bytes)),
         ("Nodes", placement),
+        ("Fell back", ", ".join(f"{name} × {count:,}" for name, count in outcome.fallback_operators.items())),
+        *((f"{title_of(name)} unused", reason) for name, reason in outcome.unused_providers.items()),
     ]
     return [(label, str(value)) for label, value in facts if value]
 
 
 def setup_facts(report: Report) -> Facts:
-    setup, limits = report.setup, report.limits
+    setup, limits, runtime = report.setup, report.limits, report.setup.runtime_in_use
     return [
         ("ONNX Runtime", report.outcome.runtime_version or "unknown"),
-        ("Provider", "CPUExecutionProvider"),
+        (
+            "Runtime",
+            f"the library {runtime.path}, through the C API"
+            if runtime.library
+            else f"{report.outcome.runtime_package}, {runtime.kind}",
+        ),
+        ("Providers", setup.providers_title),
         ("Optimization level", setup.opt_level),
         ("Disabled optimizers", ", ".join(setup.disabled_optimizers) or "none"),
         ("Threads", str(setup.threads or "automatic")),
         ("Memory arena", "on" if setup.arena else "off"),
+        ("Memory pattern", "on" if setup.memory_pattern else "off"),
+        ("Custom operators", ", ".join(setup.custom_op_libraries) or "none"),
         ("Loaded from", "bytes" if setup.from_bytes else "path"),
         ("Profiling", "on" if setup.profile else "off"),
         ("Limits", f"{limits.timeout:g} s, {format_size(limits.memory or 0)}"),

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from onnxscope.runtimes.runtime import Runtime
+
 T = TypeVar("T")
 
 # The model's own vocabulary, which `repro.py` must repeat exactly.
@@ -67,6 +69,7 @@ class Masker:
             case dict():
                 return {self._mask(key): self._mask(item) for key, item in value.items()}
             case msgspec.Struct():
-                fields = set(value.__struct_fields__) - _VERBATIM_FIELDS
+                # A runtime's name may be its path.
+                fields = set(value.__struct_fields__) - (set() if isinstance(value, Runtime) else _VERBATIM_FIELDS)
                 return msgspec.structs.replace(value, **{name: self._mask(getattr(value, name)) for name in fields})
         return value

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from onnxscope.base.files import resource
-from onnxscope.base.text import printable, shorten
+from onnxscope.base.text import markdown_text, printable, shorten
 from onnxscope.base.units import format_duration
 from onnxscope.model.graph import Format
 from onnxscope.model.values import format_shape
@@ -28,8 +28,12 @@ def markdown(report: Report, *, model_included: bool, inputs_included: bool) -> 
         **_shared(report),
         log="\n".join(shorten(line, 600) for line in report.log[-_LOG_LINES_IN_MARKDOWN:]),
         architecture=_ARCHITECTURES.get(report.system.architecture.lower(), "Other / Unknown"),
+        requirement=re.sub(
+            r"[^\w.=-]", "", f"{report.outcome.runtime_package}=={report.outcome.runtime_version or ''}".rstrip("=")
+        ),
         model_included=model_included,
         inputs_included=inputs_included,
+        plugins=repro.plugins_used(report),
     )
 
 
@@ -45,6 +49,7 @@ def script(report: Report) -> str:
         setup=report.setup,
         outcome=report.outcome,
         plan=repro.plan(report),
+        plugins=repro.plugins_used(report),
         is_ort=report.model.format is Format.ORT,
         generate_source=inspect.getsource(generate).strip(),
     )
@@ -75,15 +80,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        md=_markdown_text, fenced=_fenced, literal=_literal, shape=format_shape, duration=format_duration
+        md=markdown_text, fenced=_fenced, literal=_literal, shape=format_shape, duration=format_duration
     )
     return environment
-
-
-def _markdown_text(value: object) -> str:
-    """One line that Markdown shows as written: no markup, link or mention."""
-    line = printable(" ".join(str(value).split()))
-    return re.sub(r"[\\`*\[\]<>|~#@&!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", line)
 
 
 def _fenced(text: str) -> str:
@@ -93,6 +92,8 @@ def _fenced(text: str) -> str:
 
 def _literal(value: object) -> str:
     """Python source for a plain value. Nothing from a model enters the script in any other way."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_literal(key)}: {_literal(item)}' for key, item in value.items())}}}"
     if isinstance(value, tuple):
         return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
     if isinstance(value, float) and repr(value) in ("nan", "inf", "-inf"):

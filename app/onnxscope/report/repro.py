@@ -37,6 +37,10 @@ def plan(report: Report) -> Plan:
     )
 
 
+def plugins_used(report: Report) -> list[str]:
+    return [name for name in report.setup.provider_names if name in report.outcome.plugin_providers]
+
+
 def _packing(dtype: str) -> tuple[int, int, str]:
     element = dtypes.BY_NAME[dtype]
     if dtype == "bfloat16":

@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import suppress
+from enum import StrEnum
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,21 +12,51 @@ from onnxscope.base.files import PACKAGE
 from onnxscope.base.records import Record
 
 
+class RuntimeKind(StrEnum):
+    BUNDLED = "bundled"
+    MANAGED = "managed"
+    PYTHON = "python"
+    LIBRARY = "library"
+
+
 class Runtime(Record):
-    python: str
+    name: str
+    """What `--runtime` takes to find it again."""
+    kind: RuntimeKind
+    path: str
+    """A Python, or a libonnxruntime."""
     version: str | None = None
+    package: str = "onnxruntime"
+    plugins: tuple[str, ...] = ()
+    size: int | None = None
+
+    @property
+    def title(self) -> str:
+        if self.kind is RuntimeKind.BUNDLED:
+            return f"{self.version} (bundled)"
+        if self.kind is RuntimeKind.MANAGED:
+            variant = self.package.removeprefix("onnxruntime").lstrip("-")
+            plugins = [f"+ {plugin.removeprefix('onnxruntime-ep-')}" for plugin in self.plugins]
+            return " ".join(filter(None, [self.version, variant, *plugins]))
+        path = Path(self.path)
+        place = path.parents[1] if self.kind is RuntimeKind.PYTHON and path.parent.name in ("bin", "Scripts") else path
+        return f"{self.version or 'unknown'} ({place.name})"
+
+    @property
+    def library(self) -> str | None:
+        return self.path if self.kind is RuntimeKind.LIBRARY else None
 
     def worker_command(self) -> list[str]:
         # Unbuffered, so that nothing printed before a crash is lost.
-        return [self.python, "-u", str(PACKAGE / "worker" / "boot.py")]
+        return [sys.executable if self.library else self.path, "-u", str(PACKAGE / "worker" / "boot.py")]
 
 
 @cache
 def bundled() -> Runtime:
     """The one installed with onnxscope. Its version is read as text, since only a worker may load it."""
-    spec = find_spec("onnxruntime")
+    spec, version = find_spec("onnxruntime"), None
     with suppress(OSError):
         source = Path(spec.origin).read_text("utf-8") if spec and spec.origin else ""
         if match := re.search(r'^__version__ = "(.+)"', source, re.MULTILINE):
-            return Runtime(sys.executable, match[1])
-    return Runtime(sys.executable)
+            version = match[1]
+    return Runtime("bundled", RuntimeKind.BUNDLED, sys.executable, version)

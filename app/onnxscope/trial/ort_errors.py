@@ -21,8 +21,12 @@ _ADVICE = (
     (r"No space left on device", "Free some space in the temporary folder, or set TMPDIR to another."),
     (r"escapes model directory|[Aa]bsolute path not allowed", "Save the model again with its data beside it."),
     (r"No module named", "Install onnxruntime and numpy in that Python."),
+    (r"executable stack", "This system refuses releases before 1.17. Use a later one."),
     (r"IR version|Opset \d+ is under development|official support for domain", "Use a later ONNX Runtime."),
-    (r"not a registered function/op", "Register the library that implements this operator."),
+    (
+        r"not a registered function/op",
+        "Give the library that implements this operator, in Options or with --custom-ops.",
+    ),
     (
         r"Could not find an implementation",
         "This runtime has no kernel for that operator at these types. Try a later release, or other types.",

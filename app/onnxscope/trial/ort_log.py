@@ -8,13 +8,16 @@ from enum import IntEnum
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m|\x00|\r")
 _HEADER = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+) \[([VIWEF]):[^,\]]*, ([^ \]]*)[^\]]*\] ?")
-_PLACED = re.compile(r"placed on \[(\w+)\]\. Number of nodes: (\d+)")
+_PLACED = re.compile(r"placed on \[(\w+)\](?:\. Number of nodes: (\d+))?")
+_LISTED = re.compile(r"VerifyEachNodeIsAssignedToAnEp[^\]]*\]   (\w+) \(")
+_OLD_LIST = re.compile(r" Provider: \[(\w+)\]: \[(.*)")
 _PASS_BEGINS = re.compile(r"Applying graph transformer (\S+)")
 _PASS_ENDED = re.compile(r"GraphTransformer (\S+) modified")
 
 PARSING, OPTIMIZING, PLANNING, INITIALIZING = "parsing", "optimizing", "planning", "initializing"
 _PHASES = (
     ("Dynamic block base set", PARSING),
+    ("per session threadpools", PARSING),
     ("Initializing session.", OPTIMIZING),
     ("Node placements", PLANNING),
     ("Saving initialized tensors.", INITIALIZING),
@@ -53,6 +56,9 @@ class LoadProgress:
         self.optimizer: str | None = None
         self.finished_optimizer: str | None = None
         self.nodes_by_provider: Counter[str] = Counter()
+        self.operators: dict[str, Counter[str]] = {}
+        """By provider. The log lists them only where nodes went to more than one."""
+        self._listing = ""
 
     def read(self, line: str) -> float | None:
         """If the line begins a new phase, returns when that was."""
@@ -62,7 +68,13 @@ class LoadProgress:
             # Before 1.29 only the end of a pass is logged, so the one at work has no name.
             self.optimizer, self.finished_optimizer = None, match[1]
         elif match := _PLACED.search(line):
-            self.nodes_by_provider[match[1]] += int(match[2])
+            self._listing = match[1]
+            self.nodes_by_provider[match[1]] += int(match[2] or 0)
+        elif self._listing and (match := _LISTED.search(line)):
+            self.operators.setdefault(self._listing, Counter())[match[1]] += 1
+        elif match := _OLD_LIST.search(line):
+            self.operators[match[1]] = Counter(re.findall(r"(\w+) \(", match[2]))
+            self.nodes_by_provider[match[1]] = self.operators[match[1]].total()
         elif phase := next((phase for marker, phase in _PHASES if marker in line and phase != self.phase), None):
             self.phase, self.optimizer, self.finished_optimizer = phase, None, None
             if phase == PARSING:

@@ -35,6 +35,8 @@ class NodeTime(Record):
     op_type: str
     provider: str
     seconds: float
+    origins: tuple[str, ...] = ()
+    """The user's nodes that it stands for."""
 
 
 class Outcome(Record, kw_only=True):
@@ -51,9 +53,13 @@ class Outcome(Record, kw_only=True):
     exit_code: int | None = None
     optimizer: str | None = None
     """The optimizer that the log shows at work when the load ended."""
+    c_call: str | None = None
+    """The function of the C API in flight, for a runtime that is a library."""
+    runtime_package: str = "onnxruntime"
     runtime_version: str | None = None
     python_version: str | None = None
     peak_memory_bytes: int = 0
+    peak_gpu_bytes: int | None = None
     memory_limit_bytes: int = 0
     load_seconds: float | None = None
     run_seconds: tuple[float, ...] = ()
@@ -65,6 +71,11 @@ class Outcome(Record, kw_only=True):
     expected: tuple[Agreement, ...] = ()
     outputs: tuple[Value, ...] = ()
     nodes_by_provider: dict[str, int] = {}
+    fallback_operators: dict[str, int] = {}
+    """What the first provider left to others."""
+    unused_providers: dict[str, str] = {}
+    """The providers asked for that took no nodes, each with the reason."""
+    plugin_providers: tuple[str, ...] = ()
     profile: tuple[NodeTime, ...] = ()
     python_stack: str | None = None
     backtrace: tuple[Frame, ...] = ()
@@ -72,6 +83,11 @@ class Outcome(Record, kw_only=True):
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
+
+    @property
+    def worked(self) -> bool:
+        """Whether the model loaded or ran, on whichever provider."""
+        return self.status in (Status.OK, Status.PROVIDER_UNUSED)
 
     @property
     def as_expected(self) -> bool:

@@ -24,7 +24,7 @@ class _Event(Record):
 
 
 def read_profile(path: Path) -> tuple[NodeTime, ...]:
-    """The time of each node in the last run, slowest first."""
+    """The time of each node in the last run, in the order that they ran."""
     try:
         events = msgspec.json.decode(path.read_bytes(), type=list[_Event])
     except (OSError, ValueError):  # ONNX Runtime does not escape the names that it writes.
@@ -34,4 +34,4 @@ def read_profile(path: Path) -> tuple[NodeTime, ...]:
     for event in events:
         if event.name.endswith(_KERNEL) and event.ts >= last_run:
             totals[event.name.removesuffix(_KERNEL), event.args.op_name, event.args.provider] += event.dur / 1e6
-    return tuple(NodeTime(*node, seconds) for node, seconds in sorted(totals.items(), key=lambda item: -item[1]))
+    return tuple(NodeTime(*node, seconds) for node, seconds in totals.items())

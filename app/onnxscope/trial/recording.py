@@ -32,6 +32,7 @@ class Timeline(Record):
     marks: tuple[Mark, ...] = ()
     limit: int = 0
     died_at: float | None = None
+    gpu_samples: tuple[tuple[float, int], ...] = ()
 
     @property
     def peak(self) -> tuple[float, int]:
@@ -61,17 +62,19 @@ class Recording:
         self.died_at: float | None = None
         self._lock = threading.Lock()
         self._samples: list[tuple[float, int]] = []
+        self._gpu_samples: list[tuple[float, int]] = []
         self._marks: list[Mark] = []
         self._log: deque[str] = deque(maxlen=MAX_LOG_LINES)
         self._lines_seen = 0
 
-    def add_sample(self, seconds: float, resident: int) -> None:
+    def add_sample(self, seconds: float, size: int, *, on_gpu: bool = False) -> None:
+        samples = self._gpu_samples if on_gpu else self._samples
         with self._lock:
-            self._samples.append((round(seconds, 4), resident))
-            if len(self._samples) > MAX_SAMPLES:
-                pairs = zip(self._samples[:-1:2], self._samples[1::2], strict=True)
+            samples.append((round(seconds, 4), size))
+            if len(samples) > MAX_SAMPLES:
+                pairs = zip(samples[:-1:2], samples[1::2], strict=True)
                 # The higher of each two stays, so that thinning never loses the peak.
-                self._samples[:-1] = [max(pair, key=lambda sample: sample[1]) for pair in pairs]
+                samples[:-1] = [max(pair, key=lambda sample: sample[1]) for pair in pairs]
 
     def add_mark(self, mark: Mark) -> None:
         with self._lock:
@@ -87,7 +90,9 @@ class Recording:
 
     def timeline(self) -> Timeline:
         with self._lock:
-            return Timeline(tuple(self._samples), tuple(self._marks), self.limit, self.died_at)
+            return Timeline(
+                tuple(self._samples), tuple(self._marks), self.limit, self.died_at, tuple(self._gpu_samples)
+            )
 
     def log_since(self, position: int, most: int = MAX_LOG_LINES) -> tuple[list[str], int]:
         """Up to `most` of the kept lines from line number `position` on, and the position after them."""

@@ -29,12 +29,18 @@ class Run(Record):
 def run_plan(session: Session, plan: Plan, repeats: int = 1, start: Choice | None = None) -> Run:
     """Only ONNX Runtime's own errors make the search go on. Any other ending is the outcome."""
     run, attempts = _search(session, plan, repeats, start or plan.first)
-    outcome = replace(run.outcome, attempts=attempts)
-    if outcome.status is Status.ERROR:
-        outcome = _reworded(outcome, plan, run.inputs)
-    elif outcome.ok:
-        outcome = _examined(outcome, session, plan)
-    return replace(run, outcome=outcome)
+    return replace(run, outcome=_judged(replace(run.outcome, attempts=attempts), session, plan, run.inputs))
+
+
+def run_inputs(session: Session, plan: Plan, inputs: Inputs) -> Outcome:
+    """Run inputs that another setup has settled on."""
+    return _judged(replace(session.run(inputs.values), attempts=1), session, plan, inputs, searched=False)
+
+
+def _judged(outcome: Outcome, session: Session, plan: Plan, inputs: Inputs, *, searched: bool = True) -> Outcome:
+    if outcome.status is Status.ERROR and searched:
+        return _reworded(outcome, plan, inputs)
+    return _examined(outcome, session, plan) if outcome.worked else outcome
 
 
 def _search(session: Session, plan: Plan, repeats: int, start: Choice) -> tuple[Run, int]:

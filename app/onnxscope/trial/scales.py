@@ -8,7 +8,7 @@ from onnxscope.trial.recording import Timeline
 
 def memory_ceiling(timeline: Timeline) -> float:
     """The top of the memory axis. It takes in the limit only when that does not flatten the curve."""
-    peak = max(timeline.peak[1], 10 * MB)
+    peak = max(timeline.peak[1], 10 * MB, *(size for _, size in timeline.gpu_samples))
     return 1.45 * max(peak, timeline.limit if timeline.limit < 2.5 * peak else 0)
 
 

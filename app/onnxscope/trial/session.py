@@ -1,17 +1,22 @@
 """One model in one worker, loaded once and run as often as wanted."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from onnxscope.base.files import writing
 from onnxscope.base.records import replace
+from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Format, Graph, Model
+from onnxscope.model.protos import pb
+from onnxscope.model.read import read_model
 from onnxscope.model.values import Value, from_runtime
-from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.trial import verdict
-from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.outcome import NodeTime, Outcome
+from onnxscope.trial.placement import Placement, placement_of
 from onnxscope.trial.profile import read_profile
 from onnxscope.trial.recording import Recording
 from onnxscope.trial.setup import Limits, Setup
@@ -22,6 +27,8 @@ from onnxscope.worker import protocol
 if TYPE_CHECKING:
     from onnxscope.tensors.data import Data
 
+_OPTIMIZED = "optimized.onnx"
+
 
 class Session:
     """Its methods block until there is an outcome. Only `stop` and `recording` are for other threads."""
@@ -31,7 +38,7 @@ class Session:
         model: Model,
         setup: Setup | None = None,
         limits: Limits | None = None,
-        runtime: Runtime | None = None,
+        stop: threading.Event | None = None,
     ) -> None:
         self.model = model
         self.setup = setup or Setup()
@@ -39,10 +46,10 @@ class Session:
         self.recording = Recording()
         self.outputs: Mapping[str, Data] = {}
         self.on_ended: Callable[[], None] = lambda: None
-        self._runtime = runtime or bundled()
-        self._stop = threading.Event()
+        self._stop = stop or threading.Event()
         self._worker: WatchedWorker | None = None
         self._load_seconds: float | None = None
+        self._placement = Placement()
         self._runs = 0
 
     def __enter__(self) -> Self:
@@ -72,18 +79,25 @@ class Session:
         assert self._worker, "load() comes first"
         return self._worker
 
-    def load(self) -> Outcome:
-        self._worker = WatchedWorker(self._runtime, self.limits, self.recording, self._stop)
-        self._worker.call_when_ended(lambda: self.on_ended())
-        answer = self._worker.ask(self._load_request(), protocol.Loaded)
+    def load(self, *, exposed: Sequence[str] = (), keep_optimized: bool = False) -> Outcome:
+        """`exposed` tensors become outputs too. `keep_optimized` saves the graph as ONNX Runtime made it."""
+        worker = self._worker = WatchedWorker(self.setup.runtime_in_use, self.limits, self.recording, self._stop)
+        worker.watch_gpu = is_accelerated(self.setup.provider_names)
+        worker.call_when_ended(lambda: self.on_ended())
+        answer = worker.ask(self._load_request(exposed, keep_optimized), protocol.Loaded)
         if isinstance(answer, Failure):
-            outcome = verdict.failure(self._observed(), answer, self._worker, self.setup)
+            outcome = verdict.failure(self._observed(), answer, worker, self.setup)
             self.close()
             return outcome
-        self._load_seconds = answer.seconds
+        self._load_seconds, self._placement = answer.seconds, placement_of(self.setup, worker, answer)
         if self.model.format is Format.ORT:
             self.model = replace(self.model, graph=Graph("", _values(answer.inputs), _values(answer.outputs)))
         return verdict.success(self._observed(), self.setup)
+
+    def optimized_model(self) -> Model | None:
+        """It is there after a load with `keep_optimized`, until the session closes."""
+        path = self.worker.folder / _OPTIMIZED
+        return read_model(path) if path.exists() else None
 
     def run(self, inputs: "Mapping[str, Data]", repeats: int = 1) -> Outcome:
         # Imported late: a trial that only loads has no need of numpy.
@@ -112,7 +126,7 @@ class Session:
                 [size for time, size in self.recording.timeline().samples if time > began], repeats
             ),
             outputs=tuple(describe(name, data) for name, data in self.outputs.items()),
-            profile=read_profile(Path(answer.profile)) if answer.profile else (),
+            profile=self._profile(Path(answer.profile)) if answer.profile else (),
         )
         return verdict.success(ran, self.setup)
 
@@ -128,20 +142,45 @@ class Session:
             self._worker.close()
 
     def _observed(self) -> Outcome:
-        return replace(verdict.observed(self.worker), load_seconds=self._load_seconds)
+        placement = self._placement
+        return replace(
+            verdict.observed(self.worker),
+            load_seconds=self._load_seconds,
+            nodes_by_provider=placement.nodes,
+            fallback_operators=placement.fallback_operators,
+            unused_providers=placement.unused,
+        )
 
-    def _load_request(self) -> protocol.Load:
-        model, setup = self.model, self.setup
+    def _profile(self, path: Path) -> tuple[NodeTime, ...]:
+        from onnxscope.trial.origins import in_users_terms
+
+        optimized = self.optimized_model()
+        profile = in_users_terms(read_profile(path), self.model.graph, optimized.graph if optimized else None)
+        return tuple(sorted(profile, key=lambda entry: -entry.seconds))
+
+    def _load_request(self, exposed: Sequence[str], keep_optimized: bool) -> protocol.Load:
+        model, setup, folder = self.model, self.setup, self.worker.folder
+        if exposed:
+            outputs = pb.GraphProto(output=[pb.ValueInfoProto(name=name) for name in exposed])
+            with writing(folder / "addition") as file:
+                file.write(pb.ModelProto(graph=outputs).SerializeToString())
+        from_bytes = setup.from_bytes or bool(exposed) or not model.loads_from_its_path
         return protocol.Load(
+            library=setup.runtime_in_use.library,
             path=str(model.binary),
-            data_folder=str(model.path.parent),
+            addition=str(folder / "addition") if exposed else None,
+            data_folder=str(model.path.parent) if from_bytes and external_weights(model) else None,
             is_ort_format=model.format is Format.ORT,
-            from_bytes=setup.from_bytes or not model.loads_from_its_path,
+            from_bytes=from_bytes,
+            providers=[(provider.name, provider.options) for provider in setup.providers],
             opt_level=setup.opt_level,
             disabled_optimizers=list(setup.disabled_optimizers),
             threads=setup.threads,
             arena=setup.arena,
-            profile_prefix=str(self.worker.folder / "profile") if setup.profile else None,
+            memory_pattern=setup.memory_pattern,
+            custom_op_libraries=list(setup.custom_op_libraries),
+            profile_prefix=str(folder / "profile") if setup.profile else None,
+            optimized_path=str(folder / _OPTIMIZED) if keep_optimized and model.format is not Format.ORT else None,
         )
 
 

@@ -1,10 +1,13 @@
 """Judging how a trial ended, and saying it in plain words."""
 
 from difflib import get_close_matches
+from pathlib import Path
 
 from onnxscope.base.records import replace
-from onnxscope.base.units import format_duration, format_size
+from onnxscope.base.text import shorten
+from onnxscope.base.units import counted, format_duration, format_size, listed
 from onnxscope.process.ending import Ending
+from onnxscope.runtimes.providers import is_accelerated, title_of
 from onnxscope.trial import ort_errors, ort_log
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.setup import Setup
@@ -33,7 +36,9 @@ def observed(worker: WatchedWorker) -> Outcome:
         python_version=worker.python_version,
         peak_memory_bytes=worker.peak_memory,
         memory_limit_bytes=worker.memory_limit,
-        nodes_by_provider=dict(worker.progress.nodes_by_provider),
+        peak_gpu_bytes=worker.peak_gpu,
+        runtime_package=worker.runtime.package if worker.runtime else "onnxruntime",
+        plugin_providers=tuple(worker.runtime.plugins) if worker.runtime else (),
     )
 
 
@@ -45,11 +50,36 @@ def success(outcome: Outcome, setup: Setup) -> Outcome:
         did += f" and ran it in {format_duration(outcome.run_seconds[0])}"
     memory = outcome.memory_trend or f"Memory peaked at {format_size(outcome.peak_memory_bytes)}."
     options = f" Options: {', '.join(changes)}." if (changes := setup.changes()) else ""
-    return say(outcome, Status.OK, f"{runtime_name(outcome)} {did}.", memory + options)
+    headline, first = f"{runtime_name(outcome)} {did}.", setup.provider_names[0]
+    if reason := outcome.unused_providers.get(first):
+        instead = listed([title_of(name) for name in outcome.nodes_by_provider]) or "CPU"
+        warning = (
+            f"{title_of(first)} took no nodes: the model {'ran' if outcome.run_seconds else 'would run'} on {instead}."
+        )
+        return say(outcome, Status.PROVIDER_UNUSED, warning, reason)
+    return say(outcome, Status.OK, headline, f"{_placement(outcome, first)}{memory}{options}")
+
+
+def _placement(outcome: Outcome, first: str) -> str:
+    words = [f"{title_of(name)} took no nodes." for name in outcome.unused_providers]
+    if is_accelerated([first]):
+        nodes = outcome.nodes_by_provider
+        left = f"; {listed(list(outcome.fallback_operators), 4)} fell back" if outcome.fallback_operators else ""
+        words.insert(0, f"{title_of(first)} took {nodes[first]:,} of {counted(sum(nodes.values()), 'node')}{left}.")
+    return "".join(f"{sentence} " for sentence in words)
 
 
 def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker, setup: Setup) -> Outcome:
     outcome = _judged(outcome, failed, worker)
+    if outcome.stage is Stage.START and outcome.status in (Status.ERROR, Status.CRASH):
+        return _not_started(outcome, failed, worker, setup)
+    if outcome.status is Status.CRASH and outcome.stage is Stage.LOAD and worker.runtime and setup.providers:
+        from onnxscope.trial.fallback import what_is_missing
+
+        first = setup.provider_names[0]
+        if first in worker.runtime.providers and (missing := what_is_missing(first, worker.runtime)):
+            detail = f"It was asked for {title_of(first)}. {missing}"
+            return say(outcome, Status.CRASH, outcome.headline, detail, "Install them, or use another provider.")
     # ONNX Runtime ignores a name that it does not know, without a word.
     if outcome.optimizer and (
         near := get_close_matches(outcome.optimizer.lower(), map(str.lower, setup.disabled_optimizers), 1, 0.9)
@@ -64,9 +94,24 @@ def failure(outcome: Outcome, failed: Failure, worker: WatchedWorker, setup: Set
     return outcome
 
 
+def _not_started(outcome: Outcome, failed: Failure, worker: WatchedWorker, setup: Setup) -> Outcome:
+    runtime = setup.runtime_in_use
+    if runtime.library and failed.raised and failed.raised.kind == "LibraryError":
+        from onnxscope.runtimes.library import explain
+
+        problem, advice = explain(Path(runtime.library), failed.raised.message)
+        return say(outcome, Status.ERROR, problem, "", advice)
+    if failed.ending and not failed.ending.signal and worker.python_version is None:
+        said = " ".join(worker.recording.last_lines(2))
+        headline = f"{runtime.path} did not start as a Python ({failed.ending})."
+        return say(outcome, Status.ERROR, headline, shorten(said, 300), "Python 3.9 or later is needed.")
+    return outcome
+
+
 def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome:
-    outcome = replace(outcome, phase=worker.phase, optimizer=worker.progress.optimizer)
+    outcome = replace(outcome, phase=worker.phase, optimizer=worker.progress.optimizer, c_call=worker.c_call)
     doing = _doing(outcome, worker.progress.finished_optimizer)
+    doing += f", in the C call {outcome.c_call}" if outcome.c_call else ""
     if failed.raised:
         return _raised(outcome, failed.raised, doing)
     if failed.ending:

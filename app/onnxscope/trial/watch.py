@@ -16,6 +16,7 @@ from onnxscope.base.text import shorten
 from onnxscope.base.units import KB
 from onnxscope.process.child import Child
 from onnxscope.process.ending import Ending
+from onnxscope.process.gpu import gpu_memory
 from onnxscope.process.memory import out_of_memory_kills, spare_memory
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.trial import ort_log
@@ -29,6 +30,7 @@ T = TypeVar("T")
 # At 100 Hz a runaway worker passes its limit by little.
 _POLL_SECONDS = 0.01
 _FIRST_POLL_SECONDS = 0.001
+_GPU_POLL_SECONDS = 0.1
 _LOG_BYTES_A_POLL = 256 * KB
 _LONGEST_LINE = 4_000
 
@@ -49,7 +51,12 @@ class WatchedWorker:
         self.progress = ort_log.LoadProgress()
         self.stage = Stage.START
         self._phase: str | None = None
-        self.runtime_version: str | None = runtime.version
+        self.runtime: protocol.RuntimeReady | None = None
+        self.runtime_version = runtime.version
+        self.c_call: str | None = None
+        self.peak_gpu: int | None = None
+        self.watch_gpu = False
+        self._gpu_due = 0.0
         self.python_version: str | None = None
         self.runs_done = 0
         self.timeout = limits.timeout
@@ -157,6 +164,11 @@ class WatchedWorker:
         self._charted_peak = self.peak_memory
         if resident is not None:
             self.recording.add_sample(now, resident)
+        if self.watch_gpu and now >= self._gpu_due:
+            self._gpu_due = now + _GPU_POLL_SECONDS
+            if (on_gpu := gpu_memory(self.pid)) is not None:
+                self.peak_gpu = max(self.peak_gpu or 0, on_gpu)
+                self.recording.add_sample(now, on_gpu, on_gpu=True)
 
     def _read_events(self) -> Iterator[object]:
         for line in self._events.lines():
@@ -166,7 +178,9 @@ class WatchedWorker:
                 # On Windows a virtual environment's python.exe only launches the real one.
                 self._child.memory.pid, self.python_version = event.pid, event.python_version
             elif isinstance(event, protocol.RuntimeReady):
-                self.runtime_version = event.version
+                self.runtime, self.runtime_version = event, event.version
+            elif isinstance(event, protocol.Calling):
+                self.c_call = event.function
             elif isinstance(event, protocol.Progress):
                 # The timeout is for one run: a long series is no hang.
                 self.runs_done, self._deadline = event.runs, self._clock() + self.timeout

@@ -9,19 +9,35 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
+CPU = "CPUExecutionProvider"
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Start the runtime, and load no model."""
+
+    library: str | None
+
 
 @dataclass(frozen=True)
 class Load:
+    library: str | None
     path: str
-    data_folder: str
-    """Where external data is, for when ONNX Runtime cannot tell that from `path`."""
+    addition: str | None
+    """A file to append to the model's bytes. Protobuf merges it in, so outputs are added without a copy."""
+    data_folder: str | None
+    """Where external data is, for a model that is loaded from bytes."""
     is_ort_format: bool
     from_bytes: bool
+    providers: list[tuple[str, dict[str, str]]]
     opt_level: str
     disabled_optimizers: list[str]
     threads: int
     arena: bool
+    memory_pattern: bool
+    custom_op_libraries: list[str]
     profile_prefix: str | None
+    optimized_path: str | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,23 @@ class Started:
 @dataclass(frozen=True)
 class RuntimeReady:
     version: str
+    providers: list[str]
+    plugins: dict[str, str]
+    """The library of each of `providers` that is a plugin."""
+    library_folder: str
+    package: str
+
+
+@dataclass(frozen=True)
+class Described:
+    pass
+
+
+@dataclass(frozen=True)
+class Calling:
+    """The function of the C API that is about to be called."""
+
+    function: str | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +93,11 @@ class Signature:
 class Loaded:
     inputs: list[Signature]
     outputs: list[Signature]
-    seconds: float = 0.0
+    seconds: float
+    refused: dict[str, str]
+    """The providers that did not start, with the reason if one was given."""
+    assigned: dict[str, int]
+    """How many nodes each provider took, where the runtime tells. The log counts a compiled subgraph as one."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +119,10 @@ class Failed:
     message: str
 
 
-REQUESTS = {kind.__name__: kind for kind in (Load, Run)}
-EVENTS = {kind.__name__: kind for kind in (Started, RuntimeReady, Entered, Loaded, Progress, Ran, Failed)}
+REQUESTS = {kind.__name__: kind for kind in (Describe, Load, Run)}
+EVENTS = {
+    kind.__name__: kind for kind in (Started, RuntimeReady, Described, Calling, Entered, Loaded, Progress, Ran, Failed)
+}
 
 
 def encode(message: object) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import re
 import time
@@ -14,8 +15,8 @@ import onnxruntime as ort
 
 from . import protocol
 from .bundle import Packed
+from .loading import INFO, VERBOSE, WARNING, config_entries, model_bytes
 
-_VERBOSE, _INFO, _WARNING = 0, 1, 2
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -26,31 +27,74 @@ _NOT_IN_NUMPY = re.compile(r"tensor\((bfloat16|float[468]e|u?int[24]\))", re.IGN
 
 
 class PythonBackend:
-    def __init__(self) -> None:
+    def __init__(self, plugins: dict[str, str]) -> None:
         self.version: str = ort.__version__
+        self.package: str = getattr(ort, "package_name", "") or "onnxruntime"
+        self.library_folder = str(Path(ort.__file__).parent / "capi")
+        self._built_in: list[str] = ort.get_available_providers()
+        self._plugins = {name: path for name, path in plugins.items() if name not in self._built_in}
         self._profiling = False
-        ort.set_default_logger_severity(_VERBOSE)
+        ort.set_default_logger_severity(VERBOSE)
+
+    def providers(self) -> list[str]:
+        return self._built_in
 
     def load(self, request: protocol.Load) -> protocol.Loaded:
-        start = time.perf_counter()
+        start, options = time.perf_counter(), _options(request)
+        # A name that the build lacks is left out: some releases warn of it and others raise.
+        wanted = {name: settings for name, settings in request.providers if name in (*self._built_in, *self._plugins)}
+        by_device = any(name in self._plugins for name in wanted)
+        refused = self._add_devices(options, wanted) if by_device else {}
+        listed = [(name, settings) for name, settings in wanted.items() if name in self._built_in] or [protocol.CPU]
         self._session = ort.InferenceSession(
-            Path(request.path).read_bytes() if request.from_bytes else request.path,
-            _options(request),
-            providers=["CPUExecutionProvider"],
+            model_bytes(request) or request.path,
+            options,
+            providers=None if by_device and len(refused) < len(wanted.keys() - {protocol.CPU}) else listed,
             disabled_optimizers=request.disabled_optimizers or None,
         )
         seconds = time.perf_counter() - start
+        # Or a run that fails on the provider would be repeated on the CPU, without a word.
+        self._session.disable_fallback()
         self._profiling = request.profile_prefix is not None
-        ort.set_default_logger_severity(_INFO)
+        ort.set_default_logger_severity(INFO)
+        refused = {name: refused.get(name, "") for name in wanted if name not in self._session.get_providers()}
+        inputs, outputs = _signatures(self._session.get_inputs()), _signatures(self._session.get_outputs())
         return protocol.Loaded(
-            _signatures(self._session.get_inputs()), _signatures(self._session.get_outputs()), seconds
+            inputs, outputs, seconds, refused, self._assigned() if wanted.keys() - {protocol.CPU} else {}
         )
+
+    def _add_devices(self, options: Any, wanted: dict[str, dict[str, str]]) -> dict[str, str]:
+        """A plugin is asked for by its device, and then so must the providers beside it be."""
+        refused = {}
+        for name, settings in wanted.items():
+            if name == protocol.CPU:
+                break
+            try:
+                if name in self._plugins:
+                    ort.register_execution_provider_library(name, self._plugins[name])
+                if devices := [device for device in ort.get_ep_devices() if device.ep_name == name]:
+                    options.add_provider_for_devices(devices[:1], settings)
+                else:
+                    refused[name] = "There is no device: the provider finds none that it can use."
+            except AttributeError:
+                refused[name] = "This release is too old for plugin providers: use 1.24 or later."
+            except Exception as error:
+                refused[name] = str(error)
+        return refused
+
+    def _assigned(self) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        # It is there from 1.24, and raises unless recording was asked for.
+        with contextlib.suppress(Exception):
+            for subgraph in self._session.get_provider_graph_assignment_info():
+                counts[subgraph.ep_name] = counts.get(subgraph.ep_name, 0) + len(subgraph.get_nodes())
+        return counts
 
     def prepare(self, inputs: dict[str, Any]) -> Callable[[], Any]:
         """A function that runs the model once and does nothing else, so that it can be timed."""
         session, options = self._session, ort.RunOptions()
         # The session logs verbosely. In a run that would cost time, and a Loop would fill the disk.
-        options.log_severity_level = _WARNING
+        options.log_severity_level = WARNING
         feeds = {name: _to_runtime(value) for name, value in inputs.items()}
         packed = [output.name for output in session.get_outputs() if _NOT_IN_NUMPY.match(output.type)]
         plain = [output.name for output in session.get_outputs() if output.name not in packed]
@@ -72,7 +116,7 @@ class PythonBackend:
         return {output.name: _from_runtime(by_name[output.name]) for output in self._session.get_outputs()}
 
     def quieten(self) -> None:
-        ort.set_default_logger_severity(_WARNING)
+        ort.set_default_logger_severity(WARNING)
 
     def end_profile(self) -> str | None:
         profiling, self._profiling = self._profiling, False
@@ -81,17 +125,20 @@ class PythonBackend:
 
 def _options(request: protocol.Load) -> Any:
     options = ort.SessionOptions()
-    options.log_severity_level = _VERBOSE
+    options.log_severity_level = VERBOSE
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[request.opt_level])
     options.intra_op_num_threads = request.threads
     options.enable_cpu_mem_arena = request.arena
+    options.enable_mem_pattern = request.memory_pattern
     if request.profile_prefix is not None:
         options.enable_profiling = True
         options.profile_file_prefix = request.profile_prefix
-    if request.is_ort_format != request.path.lower().endswith(".ort"):
-        options.add_session_config_entry("session.load_model_format", "ORT" if request.is_ort_format else "ONNX")
-    if request.from_bytes:
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", request.data_folder)
+    if request.optimized_path is not None:
+        options.optimized_model_filepath = request.optimized_path
+    for key, value in config_entries(request).items():
+        options.add_session_config_entry(key, value)
+    for library in request.custom_op_libraries:
+        options.register_custom_ops_library(library)
     return options
 
 

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from . import protocol
 from .lifeline import prepare_child
+from .plugins import installed_plugins
 
 if TYPE_CHECKING:
+    from .c_backend import CBackend
     from .python_backend import PythonBackend
 
 _PROGRESS_SECONDS = 0.05
@@ -32,7 +34,7 @@ def serve(folder: str) -> None:
 
 
 class Worker:
-    _backend: PythonBackend
+    _backend: PythonBackend | CBackend
 
     def __init__(self, events: BinaryIO) -> None:
         self._events = events
@@ -45,7 +47,10 @@ class Worker:
 
     def answer(self, request: object) -> None:
         try:
-            if isinstance(request, protocol.Load):
+            if isinstance(request, protocol.Describe):
+                self._start(request.library, with_plugins=True)
+                self.tell(protocol.Described())
+            elif isinstance(request, protocol.Load):
                 self.tell(self._load(request))
             elif isinstance(request, protocol.Run):
                 self.tell(self._run(request))
@@ -54,15 +59,32 @@ class Worker:
             words = error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
             self.tell(protocol.Failed(type(error).__name__, words))
 
-    def _load(self, request: protocol.Load) -> protocol.Loaded:
+    def _start(self, library: str | None, *, with_plugins: bool) -> None:
         self.enter("start", "importing numpy")
         import numpy  # noqa: F401 (apart, so that a crash in numpy is not blamed on ONNX Runtime)
 
         self.enter("start", "loading the runtime")
-        from .python_backend import PythonBackend
+        plugins: dict[str, str] = {}
+        if library:
+            from .c_backend import CBackend
 
-        self._backend = PythonBackend()
-        self.tell(protocol.RuntimeReady(self._backend.version))
+            self._backend = CBackend(library, lambda function: self.tell(protocol.Calling(function)))
+        else:
+            from .python_backend import PythonBackend
+
+            plugins = installed_plugins() if with_plugins else {}
+            self._backend = PythonBackend(plugins)
+        backend = self._backend
+        built_in = backend.providers()
+        plugins = {name: path for name, path in plugins.items() if name not in built_in}
+        self.tell(
+            protocol.RuntimeReady(
+                backend.version, [*built_in, *plugins], plugins, backend.library_folder, backend.package
+            )
+        )
+
+    def _load(self, request: protocol.Load) -> protocol.Loaded:
+        self._start(request.library, with_plugins=any(name != protocol.CPU for name, _ in request.providers))
         self.enter("load")
         return self._backend.load(request)
 

@@ -156,7 +156,7 @@ class Runner(QObject):
         runs: list[tuple[Run, Mapping[str, Data]]] = []
 
         def step(session: Session) -> tuple[Outcome, Inputs | None]:
-            if not session.started and not (loaded := session.load()).ok:
+            if not session.started and not (loaded := session.load()).worked:
                 return loaded, None
             session.worker.renew_timeout()
             runs.append((run := run_plan(session, plan, repeats, start), session.outputs))
@@ -167,7 +167,7 @@ class Runner(QObject):
             for run, outputs in runs:
                 if self.preview and inputs == self.inputs:
                     self.preview = replace(self.preview, feeds=run.inputs.feeds, sizes=run.inputs.sizes)
-                if run.outcome.ok:
+                if run.outcome.worked:
                     self._found = inputs, plan.planner, run.choice
                     self.results = Results(run.outcome, outputs, plan.planner.sample_rate)
             self.changed.emit()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from onnxscope.base.records import Record
 from onnxscope.model.graph import Node
@@ -66,12 +66,15 @@ def read_complaint(flow: Flow, error: str) -> Complaint:
     if not matches:
         return Complaint(words)
     op_type, name = matches[-1].groups()
-    position = _position(flow.nodes, name, op_type)
+    position = namesake(flow.nodes, name, op_type)
     return Complaint(words, op_type, flow.nodes[position] if position >= 0 else None, position)
 
 
-def _position(nodes: list[Node], name: str, op_type: str) -> int:
-    """Optimizers name a new node after an old one or its output, with something added."""
+def namesake(nodes: Sequence[Node], name: str, op_type: str) -> int:
+    """The position of the node that `name` stands for, or -1.
+
+    Optimizers name a new node after an old one or its output, with something added.
+    """
     best, longest = -1, 0
     for position, node in enumerate(nodes if name else ()):
         if node.name == name:

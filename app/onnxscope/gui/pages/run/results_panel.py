@@ -67,7 +67,7 @@ class ResultsPanel(QStackedWidget):
             self.empty.say("busy", "Running…", "Stop ends it at any time.")
         elif runner.preview and runner.preview.problems:
             self.empty.say("warning", "An input needs a correction", "The message is beside it.")
-        elif report and not report.outcome.ok:
+        elif report and not report.outcome.worked:
             self.empty.say("error", "No results", "The banner says what happened. Your inputs are kept.")
         else:
             self.empty.say("play", "Press Run", "Nothing needs filling in: inputs are chosen from the graph.")

@@ -1,0 +1,1 @@
+"""Several trials of one model on the same inputs, and where their results part."""

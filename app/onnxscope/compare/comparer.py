@@ -1,0 +1,160 @@
+"""Running the setups, one at a time so that their timings are fair."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.records import Record, replace
+from onnxscope.compare.divergence import find_divergence
+from onnxscope.compare.results import Comparison, Row
+from onnxscope.model.graph import Format, Model
+from onnxscope.runtimes.runtime import Runtime
+from onnxscope.tensors.agreement import agreement
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.data import Data
+from onnxscope.tensors.figures import Tolerance
+from onnxscope.tensors.inputs import Inputs
+from onnxscope.trial import verdict
+from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
+from onnxscope.trial.probe import probe_providers
+from onnxscope.trial.running import run_inputs, run_plan
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, Provider, Setup
+from onnxscope.trial.timing import Latency
+
+_TIMING_SECONDS = 2.0
+_FEWEST_RUNS, _MOST_RUNS = 5, 50
+_RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
+
+
+class Method(Record):
+    limits: Limits = Limits()
+    repeats: int | None = None
+    """None runs each setup for about two seconds."""
+    tolerance: Tolerance = Tolerance()
+    profile: bool = False
+    find_divergence: bool = True
+
+
+def default_setups(runtime: Runtime, stop: threading.Event | None = None) -> list[Setup]:
+    usable = (state.name for state in probe_providers(runtime, stop) if state.usable)
+    return [Setup(runtime=runtime, providers=(Provider(name),)) for name in usable]
+
+
+class Comparer:
+    def __init__(self, plan: Plan, method: Method, stop: threading.Event, progress: Callable[[str], object]) -> None:
+        self._plan, self._model, self._method = plan, plan.planner.model, method
+        self._stop, self._progress = stop, progress
+        self._comparison = Comparison()
+        self._reference: Mapping[str, Data] = {}
+        self.inputs: Inputs | None = None
+        self.on_trial: Callable[[Session, Outcome, Inputs | None], object] = lambda *_: None
+
+    def compare(self, setups: Sequence[Setup]) -> Iterator[Comparison]:
+        """Yields what is known after each step. Stopping ends it early, with all that was found."""
+        for number, setup in enumerate(setups, 1):
+            self._progress(f"Setup {number} of {len(setups)}: {setup.title}")
+            row = self._try(setup)
+            yield self._update(rows=(*self._comparison.rows, row))
+            if self._stop.is_set():
+                return
+        with suppress(CancelledError):
+            yield from self._look_closer()
+
+    def _look_closer(self) -> Iterator[Comparison]:
+        comparison, inputs = self._comparison, self.inputs
+        if inputs is None or comparison.baseline is None:
+            return
+        differing = [index for index, row in enumerate(comparison.rows) if row.matches is False]
+        can_look = self._method.find_divergence and self._model.format is not Format.ORT
+        if differing and can_look and not comparison.unstable_outputs:
+            pair = comparison.rows[comparison.baseline].setup, comparison.rows[differing[0]].setup
+            method = self._method
+            found = find_divergence(
+                self._model, pair, inputs.values, method.limits, method.tolerance, self._stop, self._progress
+            )
+            yield self._update(divergence=found and replace(found, row=differing[0]))
+        for index, row in enumerate(comparison.rows if self._method.profile else ()):
+            if row.outcome.worked and not self._stop.is_set():
+                self._progress(f"Profiling {row.setup.title}")
+                rows = list(self._comparison.rows)
+                rows[index] = replace(row, profile=self._profile(row.setup, inputs))
+                yield self._update(rows=tuple(rows))
+
+    def _update(self, **changes: object) -> Comparison:
+        self._comparison = replace(self._comparison, **changes)
+        return self._comparison
+
+    def _try(self, setup: Setup) -> Row:
+        inputs: Inputs | None = None
+        outputs: Mapping[str, Data] = {}
+        with Session(self._model, replace(setup, profile=False), self._method.limits, self._stop) as session:
+            try:
+                outcome = session.load()
+            except UserError as error:  # A runtime that is gone is one row's failure.
+                outcome = verdict.say(Outcome(status=Status.ERROR, stage=Stage.START), Status.ERROR, str(error))
+            if outcome.worked:
+                if self.inputs:
+                    outcome, inputs = run_inputs(session, self._plan, self.inputs), self.inputs
+                else:
+                    run = run_plan(session, self._plan)
+                    outcome, inputs = run.outcome, run.inputs
+                    # Inputs that crash the baseline are the very ones to try on the others.
+                    self.inputs = None if outcome.status is Status.ERROR else inputs
+                if outcome.worked:
+                    outputs = session.outputs
+                    outcome = self._timed(session, outcome, inputs)
+            if outcome.worked and self._comparison.baseline is None:
+                self._become_baseline(outputs, session.outputs)
+        self.on_trial(session, outcome, inputs)
+        row = Row(setup, outcome, session.recording.timeline())
+        return self._judged(row, outputs) if outcome.worked else row
+
+    def _timed(self, session: Session, first: Outcome, inputs: Inputs) -> Outcome:
+        fitting = int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6))
+        repeats = max((self._method.repeats or min(max(fitting, _FEWEST_RUNS + 1), _MOST_RUNS)) - 1, 1)
+        session.worker.renew_timeout()
+        series = session.run(inputs.values, repeats)
+        if not series.worked:
+            return series
+        seconds = (*first.run_seconds, *series.run_seconds)
+        return replace(
+            first, run_seconds=seconds, latency_ms=Latency.of(seconds), peak_memory_bytes=series.peak_memory_bytes
+        )
+
+    def _become_baseline(self, first: Mapping[str, Data], again: Mapping[str, Data]) -> None:
+        self._reference, tolerance = first, self._method.tolerance
+        unstable = tuple(name for name in first if not agreement(name, again[name], first[name], tolerance).matches)
+        self._update(
+            baseline=len(self._comparison.rows),
+            unstable_outputs=unstable,
+            random_nodes=_random_nodes(self._model) if unstable else (),
+        )
+
+    def _judged(self, row: Row, outputs: Mapping[str, Data]) -> Row:
+        agreements = tuple(
+            agreement(name, outputs.get(name), reference, self._method.tolerance)
+            for name, reference in self._reference.items()
+        )
+        judged = [entry.matches for entry in agreements if entry.name not in self._comparison.unstable_outputs]
+        return replace(row, agreements=agreements, matches=all(judged) if judged else None)
+
+    def _profile(self, setup: Setup, inputs: Inputs) -> tuple[NodeTime, ...]:
+        """A separate run, because profiling slows it by a tenth or more."""
+        # A graph that a provider has compiled cannot be saved; its profile then keeps the provider's own names.
+        for keep_optimized in (True, False):
+            with Session(self._model, replace(setup, profile=True), self._method.limits, self._stop) as session:
+                if session.load(keep_optimized=keep_optimized).worked:
+                    return session.run(inputs.values, 2).profile
+        return ()
+
+
+def _random_nodes(model: Model) -> tuple[str, ...]:
+    return tuple(
+        node.label
+        for graph in model.all_graphs()
+        for node in graph.nodes
+        # Dropout is random only when it is given a training mode.
+        if node.op_type in _RANDOM or (node.op_type == "Dropout" and any(node.inputs[2:]))
+    )

@@ -1,0 +1,152 @@
+"""The first node whose output differs between two setups.
+
+Tensors are observed by making them outputs, a stretch of the graph at a time, so that memory stays bounded. That can
+undo the very fusion at fault. So an observation counts only if the model's own outputs stay as they were; a stretch
+that changes them is halved, until only the tensors inside the fusion are left unobserved.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from onnxscope.base.errors import CancelledError
+from onnxscope.base.units import MB
+from onnxscope.compare.results import Divergence, ErrorPoint
+from onnxscope.model.graph import Model, Node
+from onnxscope.model.order import in_order
+from onnxscope.tensors.agreement import agreement
+from onnxscope.tensors.data import Data
+from onnxscope.tensors.figures import Tolerance
+from onnxscope.tensors.statistics import measure, tensors_in
+from onnxscope.trial.outcome import Status
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, Setup
+
+STRETCH_BYTES = 256 * MB
+MOST_LOADS = 100
+_FIRST_STRETCH = 32
+
+Values = Mapping[str, Data]
+
+
+class _Tensor(NamedTuple):
+    position: int
+    name: str
+    node: Node
+
+
+def find_divergence(
+    model: Model,
+    setups: tuple[Setup, Setup],
+    inputs: Values,
+    limits: Limits,
+    tolerance: Tolerance,
+    stop: threading.Event,
+    progress: Callable[[str], object],
+) -> Divergence | None:
+    def run(setup: Setup, exposed: Sequence[str]) -> Values:
+        with Session(model, setup, limits, stop) as session:
+            outcome = session.load(exposed=exposed)
+            outcome = session.run(inputs) if outcome.worked else outcome
+            if outcome.status is Status.CANCELLED:
+                raise CancelledError
+            return session.outputs
+
+    return _Search(model, lambda side, exposed: run(setups[side], exposed), tolerance, progress).find()
+
+
+class _Search:
+    def __init__(
+        self,
+        model: Model,
+        run: Callable[[int, Sequence[str]], Values],
+        tolerance: Tolerance,
+        progress: Callable[[str], object],
+    ) -> None:
+        self._run, self._tolerance, self._progress = run, tolerance, progress
+        nodes = in_order(model.graph)
+        read = {name for node in nodes for name in node.all_inputs()} | {value.name for value in model.graph.outputs}
+        self._tensors = [
+            _Tensor(position, name, node)
+            for position, node in enumerate(nodes)
+            for name in node.outputs
+            if name in read and not node.constant
+        ]
+        self._unobserved = [run(side, ()) for side in (0, 1)]
+        self._points: dict[str, ErrorPoint] = {}
+        self._first: _Tensor | None = None
+        self._loads = self._bytes_seen = 0
+
+    def find(self) -> Divergence | None:
+        if not all(self._unobserved):
+            return None
+        start, count = 0, _FIRST_STRETCH
+        while start < len(self._tensors) and self._loads < MOST_LOADS:
+            self._progress(f"Looking for the first divergence: tensor {start + 1:,} of {len(self._tensors):,}")
+            self._bytes_seen = 0
+            self._examine(self._tensors[start : start + count], [None, None])
+            start += count
+            count = max(min(4 * count, count * STRETCH_BYTES // max(self._bytes_seen, 1)), 1)
+        self._compare([tensor for tensor in self._tensors if tensor.name in self._unobserved[0]], self._unobserved)
+        first = self._first
+        if first is None:
+            return None
+        earlier = [tensor for tensor in self._tensors if tensor.position < first.position]
+        hidden = {tensor.name: tensor.node for tensor in earlier if tensor.name not in self._points}
+        curve = tuple(sorted(self._points.values(), key=lambda point: point.position))
+        fused = _hidden_behind(first.node, hidden)
+        exact = self._loads < MOST_LOADS or not hidden
+        return Divergence(first.node.label, first.name, first.node.op_type, 1, fused, exact, curve)
+
+    def _examine(self, stretch: list[_Tensor], known: list[Values | None]) -> None:
+        """`known` holds, for each side, a trustworthy observation of a wider stretch, if there is one."""
+        seen = [values or self._observe(side, stretch) for side, values in enumerate(known)]
+        # Past the first divergence only the curve is left to draw, and any observation will do for that.
+        trusted = [
+            values if self._first or self._is_faithful(side, values) else None for side, values in enumerate(seen)
+        ]
+        if trusted[0] and trusted[1]:
+            self._compare(stretch, seen)
+        elif len(stretch) > 1 and not self._first:
+            for half in (stretch[: len(stretch) // 2], stretch[len(stretch) // 2 :]):
+                if self._loads < MOST_LOADS:
+                    self._examine(half, trusted)
+
+    def _observe(self, side: int, stretch: list[_Tensor]) -> Values:
+        self._loads += 1
+        values = self._run(side, [tensor.name for tensor in stretch if tensor.name not in self._unobserved[side]])
+        size = sum(array.nbytes for tensor in stretch for array in tensors_in(values.get(tensor.name)))
+        self._bytes_seen = max(self._bytes_seen, size if values else STRETCH_BYTES)
+        return values
+
+    def _is_faithful(self, side: int, values: Values) -> bool:
+        outputs = self._unobserved[side].items()
+        return bool(values) and all(
+            agreement(name, values[name], data, self._tolerance).matches for name, data in outputs
+        )
+
+    def _compare(self, stretch: list[_Tensor], sides: list[Values]) -> None:
+        for tensor in stretch:
+            reference = sides[0].get(tensor.name)
+            result, extent = (
+                agreement(tensor.name, sides[1].get(tensor.name), reference, self._tolerance),
+                measure("", reference),
+            )
+            scale = max(abs(extent.min or 0), abs(extent.max or 0)) or 1
+            error = math.inf if result.problem and not result.matches else (result.max_abs_diff or 0) / scale
+            self._points[tensor.name] = ErrorPoint(
+                tensor.position, tensor.node.label, tensor.name, error, result.matches
+            )
+            if not result.matches and (self._first is None or tensor.position < self._first.position):
+                self._first = tensor
+
+
+def _hidden_behind(node: Node, hidden: dict[str, Node]) -> tuple[str, ...]:
+    found, pending = [], [node]
+    while pending:
+        for name in pending.pop().inputs:
+            if source := hidden.pop(name, None):
+                found.append(source.label)
+                pending.append(source)
+    return tuple(reversed(found))

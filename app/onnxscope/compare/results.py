@@ -1,0 +1,55 @@
+"""What a comparison found."""
+
+from onnxscope.base.records import Record
+from onnxscope.tensors.figures import Agreement
+from onnxscope.trial.outcome import NodeTime, Outcome
+from onnxscope.trial.recording import Timeline
+from onnxscope.trial.setup import Setup
+
+
+class Row(Record):
+    setup: Setup
+    outcome: Outcome
+    timeline: Timeline
+    agreements: tuple[Agreement, ...] = ()
+    matches: bool | None = None
+    """None where there is nothing to judge: no outputs, or only ones that change from run to run."""
+    profile: tuple[NodeTime, ...] = ()
+
+    @property
+    def max_abs_diff(self) -> float | None:
+        return max((entry.max_abs_diff for entry in self.agreements if entry.max_abs_diff is not None), default=None)
+
+
+class ErrorPoint(Record):
+    position: int
+    node: str
+    tensor: str
+    error: float
+    """The largest difference, as a share of the baseline's largest value. Infinite for another shape, or NaN."""
+    matches: bool
+
+
+class Divergence(Record):
+    node: str
+    tensor: str
+    op_type: str
+    row: int
+    fused_with: tuple[str, ...]
+    """Nodes just before it whose outputs cannot be observed without changing the result."""
+    exact: bool
+    """False if tensors before it went unobserved, so that the difference may begin earlier."""
+    curve: tuple[ErrorPoint, ...]
+
+
+class Comparison(Record):
+    rows: tuple[Row, ...] = ()
+    baseline: int | None = None
+    """The first row that gave outputs."""
+    unstable_outputs: tuple[str, ...] = ()
+    random_nodes: tuple[str, ...] = ()
+    divergence: Divergence | None = None
+
+    @property
+    def all_is_well(self) -> bool:
+        return all(row.outcome.as_expected and row.matches is not False for row in self.rows)

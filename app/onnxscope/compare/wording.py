@@ -1,0 +1,130 @@
+"""A comparison in words and in table cells, the same in the window, the terminal and an export."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from onnxscope.base.text import quoted
+from onnxscope.base.units import counted, format_duration, format_size, listed
+from onnxscope.compare.results import Comparison, Divergence, Row
+from onnxscope.runtimes.providers import title_of
+from onnxscope.tensors.figures import format_number
+from onnxscope.trial.outcome import NodeTime, Status
+
+HEADERS = ["Setup", "Status", "Nodes", "Load", "First run", "Median", "Spread", "p95", "Peak", "Agreement"]
+NUMBER_COLUMNS = (3, 4, 5, 6, 7, 8)
+AGREEMENT_HEADERS = ["Output", "Verdict", "Largest error", "Relative", "Cosine", "NaN"]
+_FEWEST_RUNS_FOR_A_WINNER = 6
+# Two workers of one setup differ by about this much, whatever the spread inside each.
+_SMALLEST_LEAD = 1.15
+
+
+def conclusions(comparison: Comparison) -> list[str]:
+    return [*filter(None, (_failures(comparison), _agreement(comparison), _speed(comparison.rows)))]
+
+
+def cells(comparison: Comparison, index: int) -> list[str]:
+    row = comparison.rows[index]
+    outcome, latency = row.outcome, row.outcome.latency_ms
+    times = ["–"] * 4
+    if latency:
+        figures = (latency.first, latency.median, (latency.p75 - latency.p25) / 2, latency.p95)
+        times = [format_duration(figure / 1000) for figure in figures]
+        times[2] = f"±{times[2]}"
+    return [
+        row.setup.title,
+        f"{outcome.status.replace('_', ' ')}{f' ({outcome.signal})' if outcome.signal else ''}",
+        ", ".join(f"{count:,} {title_of(name)}" for name, count in outcome.nodes_by_provider.items()) or "–",
+        format_duration(outcome.load_seconds) if outcome.load_seconds else "–",
+        *times,
+        format_size(outcome.peak_memory_bytes) if outcome.peak_memory_bytes else "–",
+        "baseline" if index == comparison.baseline else _verdict(row),
+    ]
+
+
+def agreement_cells(comparison: Comparison, row: Row) -> list[list[str]]:
+    return [
+        [
+            entry.name,
+            "random"
+            if entry.name in comparison.unstable_outputs
+            else entry.problem or ("matches" if entry.matches else "differs"),
+            format_number(entry.max_abs_diff),
+            format_number(entry.max_rel_diff),
+            "–" if entry.cosine is None else f"{entry.cosine:.6f}",
+            f"{entry.nan_count:,}",
+        ]
+        for entry in row.agreements
+    ]
+
+
+def by_operator(profile: Sequence[NodeTime]) -> list[tuple[str, int, float]]:
+    """Each operator's number of nodes and total time, slowest first."""
+    counts = Counter(entry.op_type for entry in profile)
+    totals = [(name, count, sum(e.seconds for e in profile if e.op_type == name)) for name, count in counts.items()]
+    return sorted(totals, key=lambda total: -total[2])
+
+
+def divergence_text(divergence: Divergence) -> str:
+    text = (
+        f"The results first differ at {divergence.op_type} {quoted(divergence.node)}, in {quoted(divergence.tensor)}."
+    )
+    if divergence.fused_with:
+        fused = listed([quoted(name) for name in divergence.fused_with])
+        text += f" Observing {fused} just before it changes the result, so they are probably fused with it."
+    return text if divergence.exact else f"{text} The search ran out of loads, so it may begin earlier."
+
+
+def _verdict(row: Row) -> str:
+    if row.matches is None:
+        return "not judged" if row.agreements else "–"
+    by = "" if row.max_abs_diff is None else f" ({row.max_abs_diff:.2g})"
+    return f"{'matches' if row.matches else 'differs'}{by}"
+
+
+def _failures(comparison: Comparison) -> str:
+    rows = comparison.rows
+    failed = sum(not row.outcome.worked and row.outcome.status is not Status.CANCELLED for row in rows)
+    unused = sum(row.outcome.status is Status.PROVIDER_UNUSED for row in rows)
+    words = [
+        f"{failed} of {counted(len(rows), 'setup')} failed." * bool(failed),
+        f"{counted(unused, 'setup')} did not run on the provider asked for." * bool(unused),
+        f"{rows[comparison.baseline].setup.title} stands in as the baseline." if comparison.baseline else "",
+        "The comparison was stopped." * any(row.outcome.status is Status.CANCELLED for row in rows),
+    ]
+    return " ".join(filter(None, words))
+
+
+def _agreement(comparison: Comparison) -> str:
+    words = []
+    if comparison.unstable_outputs:
+        outputs, nodes = (
+            listed([quoted(name) for name in names]) for names in (comparison.unstable_outputs, comparison.random_nodes)
+        )
+        cause = f"the model has random nodes, {nodes}" if nodes else "no node is known to be random"
+        words.append(f"The baseline disagrees with itself on {outputs}: {cause}. No setup is blamed for that.")
+    judged = [
+        row for index, row in enumerate(comparison.rows) if index != comparison.baseline and row.matches is not None
+    ]
+    if differing := [row.setup.title for row in judged if not row.matches]:
+        words.append(f"The results of {listed(differing)} differ from the baseline's.")
+    elif judged:
+        words.append("The other results agree." if comparison.unstable_outputs else "The results agree.")
+    elif len(comparison.rows) == 1 and comparison.baseline is not None:
+        words.append("There is only one setup: add another to compare it with.")
+    return " ".join([*words, *([divergence_text(comparison.divergence)] if comparison.divergence else [])])
+
+
+def _speed(rows: Sequence[Row]) -> str:
+    timed = [
+        (row.outcome.latency_ms, row)
+        for row in rows
+        if row.outcome.ok and row.outcome.latency_ms and row.matches is not False
+    ]
+    if len(timed) < 2:
+        return ""
+    (best, winner), (second, runner_up) = sorted(timed, key=lambda entry: entry[0].median)[:2]
+    if min(best.runs, second.runs) < _FEWEST_RUNS_FOR_A_WINNER:
+        return "There were too few runs to say which is fastest."
+    if best.p75 >= second.p25 or second.median < best.median * _SMALLEST_LEAD:
+        return f"No setup is fastest: {winner.setup.title} and {runner_up.setup.title} are within the noise."
+    return f"{winner.setup.title} is fastest, {second.median / best.median:.1f} times as fast as the next."

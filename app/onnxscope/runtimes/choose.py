@@ -1,0 +1,84 @@
+"""From what `--runtime` says to a runtime."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute
+from onnxscope.base.units import listed
+from onnxscope.runtimes import library, registry
+from onnxscope.runtimes.requirement import parse_plugin, parse_requirement, satisfies
+from onnxscope.runtimes.runtime import Runtime, RuntimeKind, bundled
+
+_PYTHONS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe", "python3", "python")
+
+
+def find(written: str) -> Runtime:
+    """A runtime that is on the list."""
+    runtimes, requirement = registry.known(), parse_requirement(written)
+    paths = {str(absolute(written)), *(str(absolute(written) / name) for name in _PYTHONS)}
+    for runtime in (*runtimes[1:], bundled()):
+        is_own = runtime.kind in (RuntimeKind.PYTHON, RuntimeKind.LIBRARY)
+        if (
+            runtime.path in paths
+            if is_own
+            else runtime.name == written or (requirement and satisfies(runtime, requirement))
+        ):
+            return runtime
+    raise UserError(f"There is no runtime {written} on the list.", f"It has {listed([r.name for r in runtimes], 12)}.")
+
+
+def obtain(
+    written: str,
+    progress: Callable[[str], object],
+    stop: threading.Event,
+    plugins: Sequence[str] = (),
+    *,
+    own_copy: bool = False,
+) -> Runtime:
+    """Find it, or install it. `own_copy` installs a release even if it is the bundled one."""
+    if written == bundled().name and not plugins:
+        return bundled()
+    written = bundled().version or "" if written == bundled().name else written
+    # A folder called onnxruntime in the current one must not change what that name means.
+    requirement = parse_requirement(written)
+    if requirement is None:
+        if plugins:
+            raise UserError("Plugins are added only to runtimes that onnxscope installed.", "Use pip in your own.")
+        return _own(written)
+    wanted = [requirement, *map(parse_plugin, plugins)]
+    for runtime in (*registry.known()[1:], *([] if own_copy else [bundled()])):
+        is_release = runtime.kind in (RuntimeKind.MANAGED, RuntimeKind.BUNDLED)
+        if is_release and all(satisfies(runtime, entry) for entry in wanted):
+            return runtime
+    from onnxscope.runtimes.install import install
+
+    return install(requirement, wanted[1:], progress, stop)
+
+
+def _own(written: str) -> Runtime:
+    path = absolute(written if os.path.lexists(absolute(written)) else shutil.which(written) or written)
+    if not os.path.lexists(path):
+        raise UserError(
+            f"{written} is no file, and no release of ONNX Runtime.",
+            "Give a version such as 1.22.0, a requirement such as onnxruntime-gpu, a Python, or a libonnxruntime.",
+        )
+    if path.is_dir():
+        path = _in_folder(path)
+    if library.is_named_like_one(path) or not path.name.lower().startswith(("python", "pypy")):
+        if library.is_named_like_one(path) or not library.is_program(path):
+            library.check_header(path)
+            return Runtime(str(path), RuntimeKind.LIBRARY, str(path))
+        raise UserError(f"{path} is a program, but not a Python.", "Give a Python, or a libonnxruntime.")
+    return Runtime(str(path), RuntimeKind.PYTHON, str(path))
+
+
+def _in_folder(folder: Path) -> Path:
+    libraries = ("libonnxruntime.so*", "libonnxruntime*.dylib", "onnxruntime.dll")
+    for pattern in (*_PYTHONS, *libraries, *(f"lib/{name}" for name in libraries)):
+        if found := next(filter(Path.is_file, sorted(folder.glob(pattern))), None):
+            return found
+    raise UserError(f"{folder} holds no Python and no libonnxruntime.", "Choose an environment's top folder.")

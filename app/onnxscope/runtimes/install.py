@@ -1,0 +1,182 @@
+"""Installing a release into an environment of its own. It appears whole, by a rename, or not at all."""
+
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from onnxscope.base import scratch, stored
+from onnxscope.base.errors import CancelledError, UserError, file_error
+from onnxscope.base.text import shorten
+from onnxscope.base.units import format_size
+from onnxscope.model.releases import version_key
+from onnxscope.process.child import Child
+from onnxscope.runtimes import registry
+from onnxscope.runtimes.index import uv_environment
+from onnxscope.runtimes.requirement import OLDEST, is_plugin, satisfies
+from onnxscope.runtimes.runtime import Runtime, RuntimeKind
+
+Progress = Callable[[str], object]
+
+_FIRST_WITH_NUMPY_2 = (1, 19)
+_FIRST_WITH_PLUGINS = (1, 24)
+_PYTHON_WITH_EVERY_RELEASE = "3.11"
+_FAILURES = (
+    (r"No space left|os error (28|112)|quota", "the disk is full", "Free some space, or remove a runtime."),
+    (r"matching Python (ABI|version|implementation)|requires Python", "it has no wheel for this Python", ""),
+    (r"matching platform|no usable wheels", "it has no wheel for this system", "Choose another release or variant."),
+    (r"\b40[13]\b|Unauthorized|Forbidden", "the package index refused us", "Check its credentials."),
+    (
+        r"Failed to (fetch|download)|error sending request|network was disabled|dns error",
+        "the package index cannot be reached",
+        "Check the network, the proxy and the index in pip's or uv's settings.",
+    ),
+    (r"no versions? of|only .* (is|are) available", "that version does not exist", "Check the number."),
+    (r"not found in the (package registry|provided)", "there is no such package", "Check its name."),
+)
+
+
+class _NoWheelError(UserError):
+    pass
+
+
+def install(
+    requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: threading.Event
+) -> Runtime:
+    """Returns at once if a runtime that fits is there, as it may be after waiting for another install."""
+    if is_plugin(requirement):
+        requirement, plugins = Requirement("onnxruntime"), [requirement, *plugins]
+    try:
+        with _one_install_at_a_time(progress, stop):
+            installed = (entry for entry in registry.known() if entry.kind is RuntimeKind.MANAGED)
+            present = next((entry for entry in installed if satisfies(entry, requirement)), None)
+            if present and all(satisfies(present, plugin) for plugin in plugins):
+                return present
+            if present:
+                # Plugins go into a fresh copy, so that a failure leaves the runtime as it was.
+                requirement, plugins = Requirement(present.name), [*map(Requirement, present.plugins), *plugins]
+            return _Install(requirement, plugins, progress, stop).perform()
+    except OSError as error:
+        raise file_error(error, registry.folder(), "write") from error
+
+
+@contextmanager
+def _one_install_at_a_time(progress: Progress, stop: threading.Event) -> Iterator[None]:
+    registry.folder().mkdir(parents=True, exist_ok=True)
+    lock, told = FileLock(registry.folder() / "install.lock"), False
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if stop.is_set():
+                raise CancelledError from None
+            told = told or progress("Waiting for another install to finish") is None
+    try:
+        yield
+    finally:
+        # Ours, and any that a killed install left.
+        for partial in registry.folder().glob(f"{registry.PARTIAL}*"):
+            shutil.rmtree(partial, ignore_errors=True)
+        lock.release()
+
+
+class _Install:
+    def __init__(
+        self, requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: threading.Event
+    ) -> None:
+        self._requirement, self._plugins, self._progress, self._stop = requirement, plugins, progress, stop
+        self._environment = registry.folder() / f"{registry.PARTIAL}{os.urandom(6).hex()}"
+        self._subject = " with ".join(map(str, [requirement, *plugins]))
+
+    def perform(self) -> Runtime:
+        pinned = [version_key(clause.version)[:2] for clause in self._requirement.specifier if clause.operator == "=="]
+        if pinned and (1,) < pinned[0] < version_key(OLDEST) and len(pinned[0]) > 1:
+            raise UserError(f"{self._subject} is older than {OLDEST}.", "Use its libonnxruntime file, from 1.8 on.")
+        self._progress(f"Installing {self._subject}")
+        try:
+            self._fill(sys.executable)
+        except _NoWheelError as error:
+            try:
+                self._fill(_PYTHON_WITH_EVERY_RELEASE)
+            except UserError:
+                raise error from None
+        version = self._version()
+        if self._plugins and version_key(version) < _FIRST_WITH_PLUGINS:
+            raise UserError(f"ONNX Runtime {version} cannot use plugin providers.", "Add them to 1.24 or later.")
+        if version_key(version) < _FIRST_WITH_NUMPY_2:
+            self._pip("numpy<2")
+        package, size = self._requirement.name, _size_of(self._environment)
+        plugins = tuple(sorted({plugin.name for plugin in self._plugins}))
+        runtime = Runtime(f"{package}=={version}", RuntimeKind.MANAGED, "", version, package, plugins, size)
+        stored.save(self._environment / registry.MARKER, runtime, registry.FORMAT_VERSION)
+        if registry.environment_of(runtime).exists():
+            registry.discard(registry.environment_of(runtime))
+        self._environment.rename(registry.environment_of(runtime))
+        self._progress(f"Installed {runtime.name}: {format_size(size)}")
+        return next(entry for entry in registry.known() if entry.name == runtime.name)
+
+    def _fill(self, python: str) -> None:
+        shutil.rmtree(self._environment, ignore_errors=True)
+        self._uv("venv", "--relocatable", "--no-project", "--python", python, str(self._environment))
+        self._pip(str(self._requirement), *map(str, self._plugins), "numpy")
+
+    def _pip(self, *requirements: str) -> None:
+        python = str(registry.python_in(self._environment))
+        self._uv("pip", "install", "--compile-bytecode", "--only-binary", ":all:", "--python", python, *requirements)
+
+    def _version(self) -> str:
+        for path in self._environment.glob("[Ll]ib/**/site-packages/onnxruntime*.dist-info"):
+            name, _, version = path.stem.partition("-")
+            if canonicalize_name(name) == self._requirement.name and (path.parent / "onnxruntime").is_dir():
+                return version
+        raise UserError(f"{self._subject} is not a build of ONNX Runtime.", "Name one such as onnxruntime-gpu.")
+
+    def _uv(self, *arguments: str) -> None:
+        folder = scratch.new_folder()
+        # Run from our own folder, so that no project's settings around the current one apply.
+        command = [find_uv_bin(), "--directory", str(registry.folder()), "--no-python-downloads", "--color=never"]
+        child, told = Child([*command, *arguments], folder / "output", uv_environment()), 0
+        try:
+            while not child.wait(0.1):
+                if self._stop.is_set():
+                    raise CancelledError
+                steps = re.findall(
+                    r"^ ?(Download.*|Prepared.*)\n", (folder / "output").read_text(errors="replace"), re.M
+                )
+                for step in steps[told:]:
+                    self._progress(step)
+                told = len(steps)
+            if child.ending and child.ending.exit_code:
+                raise self._failure(" ".join((folder / "output").read_text(errors="replace").split()))
+        finally:
+            child.kill()
+            scratch.remove(folder)
+
+    def _failure(self, output: str) -> UserError:
+        if shutil.disk_usage(registry.folder()).free < 1 << 20:
+            output = "No space left"
+        for pattern, cause, advice in _FAILURES:
+            if re.search(pattern, output):
+                problem = f"{self._subject} cannot be installed: {cause}"
+                if not advice:
+                    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+                    return _NoWheelError(f"{problem} ({python}).", "Choose another release, or install Python 3.11.")
+                return UserError(f"{problem}.", advice)
+        return UserError(f"{self._subject} cannot be installed.", f"uv said: {shorten(output, 600)}")
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(OSError):
+            total += path.lstat().st_size
+    return total

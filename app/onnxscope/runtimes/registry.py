@@ -1,0 +1,95 @@
+"""The runtimes that onnxscope knows: the bundled one, those that it installed, and the user's own."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from onnxscope.base import stored
+from onnxscope.base.errors import UserError, file_error
+from onnxscope.base.files import home
+from onnxscope.base.records import Record, replace
+from onnxscope.model.releases import version_key
+from onnxscope.runtimes.runtime import Runtime, RuntimeKind, bundled
+
+FORMAT_VERSION = 1
+MARKER = "runtime.json"
+PARTIAL = ".partial-"
+
+
+class _OwnRuntimes(Record):
+    runtimes: tuple[Runtime, ...] = ()
+
+
+def folder() -> Path:
+    return home() / "runtimes"
+
+
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+
+def environment_of(runtime: Runtime) -> Path:
+    return folder() / f"{runtime.package}-{runtime.version}"
+
+
+def known() -> list[Runtime]:
+    managed = []
+    for marker in folder().glob(f"onnxruntime*/{MARKER}"):
+        with suppress(UserError):
+            # The path is worked out anew, so that the home folder can be moved.
+            managed.append(replace(stored.load(marker, Runtime, FORMAT_VERSION), path=str(python_in(marker.parent))))
+    managed.sort(key=lambda runtime: (version_key(runtime.version or ""), runtime.package), reverse=True)
+    own: tuple[Runtime, ...] = ()
+    with suppress(UserError):
+        own = _own()
+    return [bundled(), *managed, *own]
+
+
+def remember(runtime: Runtime) -> None:
+    """Add one of the user's own to the list."""
+    with _list_lock():
+        _save_own((*(entry for entry in _own() if entry.path != runtime.path), runtime))
+
+
+def remove(runtime: Runtime) -> None:
+    """Delete a managed runtime. One of the user's own only leaves the list."""
+    if runtime.kind is RuntimeKind.BUNDLED:
+        raise UserError("The bundled runtime is part of onnxscope.", "It cannot be removed.")
+    if runtime.kind is RuntimeKind.MANAGED:
+        discard(environment_of(runtime))
+        return
+    with _list_lock():
+        _save_own(tuple(entry for entry in _own() if entry.path != runtime.path))
+
+
+def discard(environment: Path) -> None:
+    """Renamed first, so that a runtime is never seen half deleted."""
+    try:
+        doomed = environment.rename(folder() / f"{PARTIAL}{os.urandom(6).hex()}")
+    except OSError as error:
+        raise file_error(error, environment, "remove") from error
+    shutil.rmtree(doomed, ignore_errors=True)
+
+
+def _own() -> tuple[Runtime, ...]:
+    path = home() / "runtimes.json"
+    return stored.load(path, _OwnRuntimes, FORMAT_VERSION).runtimes if os.path.exists(path) else ()  # noqa: PTH110
+
+
+def _save_own(runtimes: tuple[Runtime, ...]) -> None:
+    stored.save(home() / "runtimes.json", _OwnRuntimes(runtimes), FORMAT_VERSION)
+
+
+@contextmanager
+def _list_lock() -> Iterator[None]:
+    from filelock import FileLock
+
+    try:
+        home().mkdir(parents=True, exist_ok=True)
+        with FileLock(home() / "runtimes.lock"):
+            yield
+    except OSError as error:
+        raise file_error(error, home(), "write") from error

@@ -1,0 +1,54 @@
+"""Which of the user's nodes each node of an optimized graph came from."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from onnxscope.base.records import replace
+from onnxscope.model.graph import Graph, Node
+from onnxscope.tensors.auto.complaint import namesake
+from onnxscope.trial.outcome import NodeTime
+
+
+def origins(original: Graph, optimized: Graph) -> list[list[Node]]:
+    """For each optimized node. Fusion renames nodes, but the tensors that are left keep their names."""
+    producers = {name: node for node in original.nodes for name in node.outputs if name}
+    surviving = {name for node in optimized.nodes for name in node.outputs}
+    surviving.update(weight.name for weight in optimized.initializers)
+    lasts = []
+    for node in optimized.nodes:
+        found = [producers[name] for name in node.outputs if name in producers]
+        # A change of layout renames the tensors too, and leaves a trace only in the node's name.
+        if not found and (position := namesake(original.nodes, node.name, "")) >= 0:
+            found = [original.nodes[position]]
+            surviving.update(found[0].outputs)
+        lasts.append(found)
+    order = {id(node): position for position, node in enumerate(original.nodes)}
+    return [sorted(_reach_back(found, producers, surviving), key=lambda node: order[id(node)]) for found in lasts]
+
+
+def in_users_terms(profile: Sequence[NodeTime], original: Graph, optimized: Graph | None) -> tuple[NodeTime, ...]:
+    """`profile` must be in the order of execution, which is how nodes without a name are told apart."""
+    graph = optimized or original
+    members = origins(original, graph)
+    named = {node.name: found for node, found in zip(graph.nodes, members, strict=True) if node.name}
+    unnamed: defaultdict[str, deque[list[Node]]] = defaultdict(deque)
+    for node, found in zip(graph.nodes, members, strict=True):
+        if not node.name and optimized:
+            unnamed[node.op_type].append(found)
+    mapped = []
+    for entry in profile:
+        waiting = unnamed[entry.op_type] if entry.node.removeprefix(f"{entry.op_type}_").isdecimal() else None
+        nodes = named.get(entry.node) or (waiting.popleft() if waiting else [])
+        mapped.append(replace(entry, origins=tuple(node.label for node in nodes)))
+    return tuple(mapped)
+
+
+def _reach_back(lasts: list[Node], producers: dict[str, Node], surviving: set[str]) -> list[Node]:
+    members, pending = {id(node): node for node in lasts}, list(lasts)
+    while pending:
+        for name in pending.pop().inputs:
+            source = producers.get(name)
+            if source and name not in surviving and id(source) not in members and not source.constant:
+                members[id(source)] = source
+                pending.append(source)
+    return list(members.values())

@@ -10,13 +10,15 @@ from tests.support.downloads import real_model
 from tests.support.models import build, save
 from tests.support.processes import ONNXSCOPE
 
-RUNS, TOKENS = 150, 64
+RUNS, TOKENS = 100, 64
 BARE_LOOP = f"""
 import statistics, sys, time, numpy, onnxruntime
-session = onnxruntime.InferenceSession(sys.argv[1])
+options = onnxruntime.SessionOptions()
+options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, sys.argv[3])
+session = onnxruntime.InferenceSession(sys.argv[1], options)
 feeds = {{value.name: numpy.ones((1, {TOKENS}), numpy.int64) for value in session.get_inputs()}}
 seconds = []
-for _ in range({RUNS}):
+for _ in range(int(sys.argv[2])):
     start = time.perf_counter()
     session.run(None, feeds)
     seconds.append(time.perf_counter() - start)
@@ -72,9 +74,10 @@ window.close()
 def results():
     minilm, ours, theirs = real_model("minilm"), [], []
     flags = ["--repeat", RUNS, "--dim", f"sequence_length={TOKENS}", "--json"]
-    for _ in range(9):
+    flags += ["--input", "input_ids=ones", "token_type_ids=ones"]
+    for _ in range(15):
         ours.append(json.loads(run([*ONNXSCOPE, "run", minilm, *flags])[1])["latency_ms"]["median"])
-        theirs.append(float(run(python(BARE_LOOP, minilm))[1]))
+        theirs.append(float(run(python(BARE_LOOP, minilm, RUNS, "ORT_ENABLE_ALL"))[1]))
     yield Result("MiniLM's median latency, against a bare loop", *map(statistics.median, (ours, theirs)), 1.05, "ms")
 
     model = save(build(GIGABYTE), Path(os.environ["ONNXSCOPE_HOME"], "gigabyte.onnx"))

@@ -1,18 +1,30 @@
-"""Each recorded failure ends as it was recorded, and its twin ends well."""
+"""Each recorded failure ends as it was recorded, on the release that it was recorded on, and its twin ends well."""
 
 import pytest
 
-from onnxscope.runtimes.runtime import bundled
 from tests.support.failures import CASES
 from tests.support.processes import as_json
+from tests.support.runtimes import python_of
 
-ON_THIS_RUNTIME = [case for case in CASES if case.recorded["runtime"] == bundled().version]
+FAILING = [case for case in CASES if case.recorded["status"] != "wrong_result"]
+WRONG = [case for case in CASES if case not in FAILING]
 
 
-@pytest.mark.parametrize("case", ON_THIS_RUNTIME, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", FAILING, ids=lambda case: case.name)
 def test_a_failure_and_its_twin(case, tmp_path):
-    outcome = as_json("run", case.model(tmp_path), *case.flags(), status=1)
-    assert [outcome[key] for key in ("status", "stage", "signal")] == [
-        case.recorded[key] for key in ("status", "stage", "signal")
-    ]
-    assert as_json("run", case.model(tmp_path, twin=True), *case.flags(twin=True))["status"] == "ok"
+    runtime = ("--runtime", python_of(case.recorded["runtime"]))
+    outcome = as_json("run", case.model(tmp_path), *runtime, *case.flags(), status=1)
+    keys = ("status", "stage", "signal")
+    assert [outcome[key] for key in keys] == [case.recorded[key] for key in keys]
+    assert outcome["runtime_version"] == case.recorded["runtime"]
+    assert as_json("run", case.model(tmp_path, twin=True), *runtime, *case.flags(twin=True))["status"] == "ok"
+
+
+@pytest.mark.parametrize("case", WRONG, ids=lambda case: case.name)
+def test_a_wrong_result_is_traced_to_its_node(case, tmp_path):
+    flags = ("--runtime", python_of(case.recorded["runtime"]), "--setup", "opt-level=none", "--setup", "opt-level=all")
+    result = as_json("compare", case.model(tmp_path), *flags, status=1)
+    assert [row["matches"] for row in result["results"]] == [True, False]
+    divergence = result["first_divergence"]
+    assert {divergence["node"], *divergence["fused_with"]} <= set(case.recorded["nodes"])
+    assert as_json("compare", case.model(tmp_path, twin=True), *flags, status=0)["first_divergence"] is None

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 
@@ -10,8 +9,8 @@ from onnxscope.base.units import MB
 from onnxscope.process.child import Child
 from onnxscope.process.ending import ending_from
 from onnxscope.process.libraries import missing_libraries
-from tests.support.downloads import unavailable
 from tests.support.processes import eventually, is_gone
+from tests.support.runtimes import compile_library
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Linux only")
 
@@ -58,11 +57,9 @@ def test_an_untraced_child_dies_when_its_lifeline_closes(tie):
 
 @linux
 def test_every_missing_library_is_named(tmp_path):
-    if not shutil.which("cc"):
-        unavailable("needs a C compiler")
-    for name, needs in (("one", ""), ("two", ""), ("own", "-ltwo"), ("top", "-lone -lown -lm")):
-        command = f"cc -shared -x c /dev/null -o lib{name}.so -L. -Wl,--no-as-needed {needs}"
-        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    for name in ("one", "two"):
-        (tmp_path / f"lib{name}.so").unlink()
-    assert missing_libraries(tmp_path / "libtop.so", [tmp_path]) == {"libone.so", "libtwo.so"}
+    gone = [compile_library(tmp_path / f"lib{name}.so") for name in ("one", "two")]
+    compile_library(tmp_path / "libown.so", "", "-ltwo")
+    top = compile_library(tmp_path / "libtop.so", "", "-lone", "-lown", "-lm", "-Wl,-rpath,$ORIGIN")
+    for path in gone:
+        path.unlink()
+    assert missing_libraries(top) == ["libone.so", "libtwo.so"]

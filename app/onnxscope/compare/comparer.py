@@ -108,7 +108,8 @@ class Comparer:
             if outcome.worked and self._comparison.baseline is None:
                 self._become_baseline(outputs, session.outputs)
         self.on_trial(session, outcome, inputs)
-        row = Row(setup, outcome, session.recording.timeline())
+        runtime = replace(setup.runtime_in_use, version=outcome.runtime_version)
+        row = Row(replace(setup, runtime=runtime), outcome, session.recording.timeline())
         return self._judged(row, outputs) if outcome.worked else row
 
     def _timed(self, session: Session, first: Outcome, inputs: Inputs) -> Outcome:

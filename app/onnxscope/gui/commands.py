@@ -15,7 +15,6 @@ from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.model.discover import SUFFIXES
-from onnxscope.trial.setup import Setup
 
 _MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 Entry = tuple[str, str, str, Callable[[], object]] | QMenu | None
@@ -56,6 +55,8 @@ class Commands(QObject):
                 ("details", "&Details of the outcome…", "Ctrl+D", self.show_details),
                 None,
                 ("options", "&Options…", "Ctrl+,", self.edit_options),
+                ("providers", "&Providers…", "", self.choose_providers),
+                ("runtimes", "R&untimes…", "", lambda: self.manage_runtimes()),
             ],
             "&View": [self._theme_menu()],
             "&Help": [("about", "&About onnxscope", "", self._about)],
@@ -91,7 +92,22 @@ class Commands(QObject):
         OptionsDialog(self._window, workspace.setup, workspace.limits, workspace.configure).open()
 
     def reset_options(self) -> None:
-        self._workspace.configure(Setup(), self._workspace.limits)
+        self._workspace.configure(self._workspace.setup.with_default_options(), self._workspace.limits)
+
+    def manage_runtimes(self, library: Path | None = None) -> None:
+        from onnxscope.gui.dialogs.runtimes import RuntimesDialog
+
+        RuntimesDialog(self._window, self._workspace.catalogue, self._workspace.use_runtime).open()
+        if library:
+            self._workspace.catalogue.add(str(library))
+
+    def choose_providers(self) -> None:
+        from onnxscope.gui.dialogs.providers import ProvidersDialog
+
+        workspace, setup = self._workspace, self._workspace.setup
+        ProvidersDialog(
+            self._window, workspace.catalogue, setup.runtime_in_use, setup.providers, workspace.use_providers
+        ).open()
 
     def show_details(self) -> None:
         from onnxscope.gui.dialogs.details import DetailsDialog

@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QFrame
 
 from onnxscope.base.text import shorten
 from onnxscope.gui.commands import Commands
+from onnxscope.gui.setup_pickers import ProviderPicker, RuntimePicker
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, row
-from onnxscope.runtimes.runtime import bundled
 
 
 class SetupBar(QFrame):
@@ -20,7 +20,10 @@ class SetupBar(QFrame):
         self._reset.setProperty("role", "link")
         self.load = button("Load", workspace.load, tip="Load the model in a fresh worker (Ctrl+L)")
         self.stop = button("Stop", commands.stop, tip="End the worker (Esc)")
-        runtime = Label("Runtime", "muted"), Label(bundled().version or "unknown")
+        self.runtime, self.provider = RuntimePicker(workspace.catalogue), ProviderPicker(workspace.catalogue)
+        self.runtime.chosen.connect(workspace.use_runtime)
+        self.provider.chosen.connect(workspace.use_providers)
+        runtime = Label("Runtime", "muted"), self.runtime, Label("Provider", "muted"), self.provider
         options = button("Options…", commands.edit_options)
         layout = row(*runtime, options, self._changes, self._reset, STRETCH, self.load, self.stop)
         layout.setContentsMargins(14, 8, 12, 8)
@@ -29,6 +32,9 @@ class SetupBar(QFrame):
 
     def _refresh(self) -> None:
         document, changes = self._workspace.current, self._workspace.setup.changes()
+        setup = self._workspace.setup
+        self.runtime.show_runtime(setup.runtime_in_use)
+        self.provider.show_setup(setup.runtime_in_use, setup.providers)
         self._changes.setText(shorten(", ".join(changes), 60))
         self._reset.setVisible(bool(changes))
         self.load.setEnabled(bool(document and document.inspection and not document.busy))

@@ -40,6 +40,9 @@ class MainWindow(QMainWindow):
         self.pages: dict[str, Page] = {
             "overview": OverviewPage(),
             "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.running"),
+            "compare": LazyPage(
+                workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
+            ),
         }
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
@@ -83,7 +86,12 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         accept_as_copy(event)
-        self.workspace.open(dropped_paths(event.mimeData()))
+        from onnxscope.runtimes.library import is_named_like_one
+
+        paths = dropped_paths(event.mimeData())
+        for library in filter(is_named_like_one, paths):
+            self.commands.manage_runtimes(library)
+        self.workspace.open([path for path in paths if not is_named_like_one(path)])
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._remember:
@@ -151,7 +159,7 @@ class MainWindow(QMainWindow):
         if has_trial and not self.monitor:
             QTimer.singleShot(10, self, self._add_monitor)  # After the page is painted.
         if self.monitor:
-            self.monitor.setVisible(has_trial and self._show_monitor.isChecked())
+            self.monitor.setVisible(has_trial and self._show_monitor.isChecked() and not self.page.wants_the_height)
             self.monitor.follow(document)
 
     def _add_monitor(self) -> None:

@@ -47,8 +47,9 @@ def _pip_settings() -> dict[str, str]:
         Path(sys.prefix),
     ]
     chosen = os.environ.get("PIP_CONFIG_FILE")
+    files = [*(folder / name for folder in folders), *([Path(chosen)] if chosen else [])]
     parser = configparser.RawConfigParser(strict=False)
-    for path in [] if chosen == os.devnull else [*(folder / name for folder in folders), *filter(None, [chosen])]:
+    for path in () if chosen == os.devnull else files:
         with suppress(configparser.Error, UnicodeDecodeError):
             parser.read(path, "utf-8-sig")
     settings = {

@@ -114,6 +114,9 @@ class _Install:
             raise UserError(f"ONNX Runtime {version} cannot use plugin providers.", "Add them to 1.24 or later.")
         if version_key(version) < _FIRST_WITH_NUMPY_2:
             self._pip("numpy<2")
+        # Only what a worker imports is compiled: all of it would take many times as long as the download.
+        python = str(registry.python_in(self._environment))
+        self._run([python, "-I", "-c", "import numpy, onnxruntime"], {})
         package, size = self._requirement.name, _size_of(self._environment)
         plugins = tuple(sorted({plugin.name for plugin in self._plugins}))
         runtime = Runtime(f"{package}=={version}", RuntimeKind.MANAGED, "", version, package, plugins, size)
@@ -131,7 +134,7 @@ class _Install:
 
     def _pip(self, *requirements: str) -> None:
         python = str(registry.python_in(self._environment))
-        self._uv("pip", "install", "--compile-bytecode", "--only-binary", ":all:", "--python", python, *requirements)
+        self._uv("pip", "install", "--only-binary", ":all:", "--python", python, *requirements)
 
     def _version(self) -> str:
         for path in self._environment.glob("[Ll]ib/**/site-packages/onnxruntime*.dist-info"):
@@ -141,37 +144,43 @@ class _Install:
         raise UserError(f"{self._subject} is not a build of ONNX Runtime.", "Name one such as onnxruntime-gpu.")
 
     def _uv(self, *arguments: str) -> None:
-        folder = scratch.new_folder()
         # Run from our own folder, so that no project's settings around the current one apply.
         command = [find_uv_bin(), "--directory", str(registry.folder()), "--no-python-downloads", "--color=never"]
-        child, told = Child([*command, *arguments], folder / "output", uv_environment()), 0
+        if complaint := self._run([*command, *arguments], uv_environment()):
+            # On a full disk, uv's complaint may itself have been lost.
+            is_full = shutil.disk_usage(registry.folder()).free < 1 << 20
+            raise failure_of(self._subject, "No space left" if is_full else complaint)
+
+    def _run(self, command: list[str], variables: dict[str, str]) -> str | None:
+        """What it printed, if it failed."""
+        folder, told = scratch.new_folder(), 0
+        child = Child(command, folder / "output", variables)
         try:
-            while not child.wait(0.1):
+            while True:
+                ended = child.wait(0.1)
                 if self._stop.is_set():
                     raise CancelledError
-                steps = re.findall(
-                    r"^ ?(Download.*|Prepared.*)\n", (folder / "output").read_text(errors="replace"), re.M
-                )
+                output = (folder / "output").read_text(errors="replace")
+                steps = re.findall(r"^ ?(Download.*)\n", output, re.MULTILINE)
                 for step in steps[told:]:
                     self._progress(step)
                 told = len(steps)
-            if child.ending and child.ending.exit_code:
-                raise self._failure(" ".join((folder / "output").read_text(errors="replace").split()))
+                if child.ending and ended:
+                    return f"{' '.join(output.split())} ({child.ending})" if child.ending.exit_code else None
         finally:
             child.kill()
             scratch.remove(folder)
 
-    def _failure(self, output: str) -> UserError:
-        if shutil.disk_usage(registry.folder()).free < 1 << 20:
-            output = "No space left"
-        for pattern, cause, advice in _FAILURES:
-            if re.search(pattern, output):
-                problem = f"{self._subject} cannot be installed: {cause}"
-                if not advice:
-                    python = f"{sys.version_info.major}.{sys.version_info.minor}"
-                    return _NoWheelError(f"{problem} ({python}).", "Choose another release, or install Python 3.11.")
-                return UserError(f"{problem}.", advice)
-        return UserError(f"{self._subject} cannot be installed.", f"uv said: {shorten(output, 600)}")
+
+def failure_of(subject: str, output: str) -> UserError:
+    for pattern, cause, advice in _FAILURES:
+        if re.search(pattern, output):
+            problem = f"{subject} cannot be installed: {cause}"
+            if not advice:
+                python = f"{sys.version_info.major}.{sys.version_info.minor}"
+                return _NoWheelError(f"{problem} ({python}).", "Choose another release, or install Python 3.11.")
+            return UserError(f"{problem}.", advice)
+    return UserError(f"{subject} cannot be installed.", f"uv said: {shorten(output, 600)}")
 
 
 def _size_of(folder: Path) -> int:

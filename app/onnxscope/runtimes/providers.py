@@ -19,7 +19,7 @@ class KnownProvider(Record):
     @property
     def how_to_get(self) -> str:
         ways = [self.package and f"the runtime {self.package}", self.build_flag and f"a build with {self.build_flag}"]
-        return f"It is in {', or in '.join(filter(None, ways))}." if any(ways) else ""
+        return f"Use {', or '.join(filter(None, ways))}." if any(ways) else ""
 
 
 KNOWN = {

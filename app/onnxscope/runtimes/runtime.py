@@ -40,7 +40,7 @@ class Runtime(Record):
             return " ".join(filter(None, [self.version, variant, *plugins]))
         path = Path(self.path)
         place = path.parents[1] if self.kind is RuntimeKind.PYTHON and path.parent.name in ("bin", "Scripts") else path
-        return f"{self.version or 'unknown'} ({place.name})"
+        return f"{self.version} ({place.name})" if self.version else place.name
 
     @property
     def library(self) -> str | None:

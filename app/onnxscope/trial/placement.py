@@ -28,6 +28,7 @@ def placement_of(setup: Setup, worker: WatchedWorker, loaded: protocol.Loaded) -
     }
     left = sum((counts for name, counts in progress.operators.items() if name != wanted[0]), Counter[str]())
     idle = [name for name in wanted if name != protocol.CPU and name not in nodes]
+    nodes = {name: count for name, count in nodes.items() if count}  # Before 1.13 the log may give no count.
     if not idle:
         return Placement(nodes, dict(left.most_common()))
     from onnxscope.trial.fallback import why_unused

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
@@ -84,3 +85,11 @@ class Limits(Record):
 
 def optimizer_names(written: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(written.replace(",", " ").replace(";", " ").replace("+", " ").split()))
+
+
+def provider_options(written: str) -> dict[str, str]:
+    """`key=value; key=value`. Commas do not part them, since values such as AUTO:GPU,CPU hold some."""
+    pairs = [part.partition("=") for part in written.split(";") if part.strip()]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        raise UserError(f"{written!r} is not a list of options.", "Write them like device_id=0; key=value.")
+    return {key.strip(): value.strip() for key, _, value in pairs}

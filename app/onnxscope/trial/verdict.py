@@ -62,7 +62,7 @@ def success(outcome: Outcome, setup: Setup) -> Outcome:
 
 def _placement(outcome: Outcome, first: str) -> str:
     words = [f"{title_of(name)} took no nodes." for name in outcome.unused_providers]
-    if is_accelerated([first]):
+    if is_accelerated([first]) and first in outcome.nodes_by_provider:
         nodes = outcome.nodes_by_provider
         left = f"; {listed(list(outcome.fallback_operators), 4)} fell back" if outcome.fallback_operators else ""
         words.insert(0, f"{title_of(first)} took {nodes[first]:,} of {counted(sum(nodes.values()), 'node')}{left}.")

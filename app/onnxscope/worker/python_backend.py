@@ -45,7 +45,9 @@ class PythonBackend:
         wanted = {name: settings for name, settings in request.providers if name in (*self._built_in, *self._plugins)}
         by_device = any(name in self._plugins for name in wanted)
         refused = self._add_devices(options, wanted) if by_device else {}
-        listed = [(name, settings) for name, settings in wanted.items() if name in self._built_in] or [protocol.CPU]
+        listed = [(name, settings) for name, settings in wanted.items() if name in self._built_in] or [
+            (protocol.CPU, {})
+        ]
         self._session = ort.InferenceSession(
             model_bytes(request) or request.path,
             options,

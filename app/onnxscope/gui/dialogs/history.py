@@ -48,8 +48,7 @@ class HistoryDialog(Dialog):
         )
         for position, entry in enumerate(entries):
             standing = BY_STATUS[entry.status]
-            self.table.items.item(position, 1).setIcon(theme.icon(standing.icon, standing.tone))
-        self.table.resizeColumnToContents(1)
+            self.table.set_icon(position, 1, theme.icon(standing.icon, standing.tone))
         self.table.selectRow(0)
         kept = f"The last {history.KEPT_OF_EACH_KIND} failures and as many other outcomes are kept."
         self._note.setText(kept if entries else "Nothing yet. Each load and run is added here.")

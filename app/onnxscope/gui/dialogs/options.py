@@ -1,21 +1,37 @@
 """How a model is loaded, and what it may cost."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute
 from onnxscope.base.records import replace
 from onnxscope.base.units import MB, format_size, parse_size
+from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
+from onnxscope.gui.setup_pickers import ProviderPicker, RuntimePicker
+from onnxscope.gui.state.catalogue import Catalogue
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
 from onnxscope.process.memory import spare_memory
 from onnxscope.trial.setup import Limits, OptLevel, Setup, optimizer_names
 
+_LIBRARIES = "Libraries (*.so *.so.* *.dll *.dylib);;All files (*)"
+
 
 class OptionsDialog(Dialog):
-    def __init__(self, parent: QWidget, setup: Setup, limits: Limits, apply: Callable[[Setup, Limits], object]) -> None:
-        super().__init__(parent, "Options")
+    def __init__(
+        self,
+        parent: QWidget,
+        setup: Setup,
+        limits: Limits,
+        apply: Callable[[Setup, Limits], object],
+        catalogue: Catalogue | None = None,
+    ) -> None:
+        """With a `catalogue` it edits a whole setup, runtime and providers included, and leaves out the limits."""
+        super().__init__(parent, "Setup" if catalogue else "Options")
         self._setup, self._apply = setup, apply
         self.opt_level = QComboBox()
         self.opt_level.addItems(list(OptLevel))
@@ -26,6 +42,8 @@ class OptionsDialog(Dialog):
         self.source = QComboBox()
         self.source.addItems(["its path", "bytes in memory"])
         self.arena = QCheckBox("Keep freed memory for reuse")
+        self.memory_pattern = QCheckBox("Plan memory from the first run")
+        self.custom_ops = named(QLineEdit(placeholderText="none"), "Custom-operator library")
         self.profile = QCheckBox("Time each node in the first run")
         self.timeout = QDoubleSpinBox(decimals=1, minimum=0.1, maximum=86_400, suffix=" s")
         self.memory = QLineEdit(placeholderText=f"automatic: {format_size(spare_memory())} now, to stay out of swap")
@@ -37,12 +55,19 @@ class OptionsDialog(Dialog):
             ("&Threads", self.threads),
             ("&Load the model from", self.source),
             ("Memory &arena", self.arena),
+            ("Memory patter&n", self.memory_pattern),
             ("&Profiling", self.profile),
             ("Time&out", self.timeout),
             ("&Memory limit", self.memory),
         ):
             self.form.addRow(label, field)
-        self.confirm = button("Apply and load", self._confirm, primary=True)
+        browse = button(
+            "Choose…", lambda: prompts.ask_for_file(self, "Custom operators", _LIBRARIES, self._add_library)
+        )
+        self.form.insertRow(6, "Custom operators", row(self.custom_ops, browse))
+        if catalogue:
+            self._add_pickers(catalogue)
+        self.confirm = button("Apply" if catalogue else "Apply and load", self._confirm, primary=True)
         self.confirm.setDefault(True)
         defaults = button("Restore defaults", lambda: self._fill(Setup(), Limits()))
         buttons = row(defaults, STRETCH, button("Cancel", self.reject), self.confirm)
@@ -50,12 +75,33 @@ class OptionsDialog(Dialog):
         self.setMinimumWidth(540)
         self._fill(setup, limits)
 
+    def _add_pickers(self, catalogue: Catalogue) -> None:
+        self.runtime, self.provider = RuntimePicker(catalogue), ProviderPicker(catalogue)
+        self.runtime.chosen.connect(lambda runtime: self._choose(runtime=runtime))
+        self.provider.chosen.connect(lambda providers: self._choose(providers=providers))
+        for line, (label, picker) in enumerate((("&Runtime", self.runtime), ("Pro&vider", self.provider))):
+            picker.setMaximumWidth(1000)
+            self.form.insertRow(line, label, picker)
+        for field in (self.profile, self.timeout, self.memory):
+            self.form.setRowVisible(field, False)
+        self._choose()
+
+    def _choose(self, **changes: object) -> None:
+        self._setup = replace(self._setup, **changes)
+        self.runtime.show_runtime(self._setup.runtime_in_use)
+        self.provider.show_setup(self._setup.runtime_in_use, self._setup.providers)
+
+    def _add_library(self, path: Path) -> None:
+        self.custom_ops.setText(os.pathsep.join(filter(None, [self.custom_ops.text(), str(path)])))
+
     def _fill(self, setup: Setup, limits: Limits) -> None:
         self.opt_level.setCurrentText(setup.opt_level)
         self.disabled.setText(", ".join(setup.disabled_optimizers))
         self.threads.setValue(setup.threads)
         self.source.setCurrentIndex(setup.from_bytes)
         self.arena.setChecked(setup.arena)
+        self.memory_pattern.setChecked(setup.memory_pattern)
+        self.custom_ops.setText(os.pathsep.join(setup.custom_op_libraries))
         self.profile.setChecked(setup.profile)
         self.timeout.setValue(limits.timeout)
         self.memory.setText(f"{limits.memory / MB:.10g}M" if limits.memory else "")
@@ -74,6 +120,10 @@ class OptionsDialog(Dialog):
             threads=self.threads.value(),
             from_bytes=bool(self.source.currentIndex()),
             arena=self.arena.isChecked(),
+            memory_pattern=self.memory_pattern.isChecked(),
+            custom_op_libraries=tuple(
+                str(absolute(p.strip())) for p in self.custom_ops.text().split(os.pathsep) if p.strip()
+            ),
             profile=self.profile.isChecked(),
         )
         self._apply(setup, Limits(self.timeout.value(), memory))

@@ -22,7 +22,9 @@ class MemoryPlot(Plot):
         super().__init__("The worker's memory over time")
         self._notes = _Notes()
         self._curve = pg.PlotCurveItem(fillLevel=0, antialias=True)
+        self._gpu_curve = pg.PlotCurveItem(antialias=True)
         self.canvas.addItem(self._curve)
+        self.canvas.addItem(self._gpu_curve)
         self.canvas.addItem(self._notes, ignoreBounds=True)
         self.left.setWidth(self.fontMetrics().horizontalAdvance("1000 MB") + 8)
 
@@ -40,6 +42,9 @@ class MemoryPlot(Plot):
         # A wide pen makes Qt stroke the path, which is slow for a long one.
         pen = self.pen("accent", 2 if len(sizes) < 1000 else 1)
         self._curve.setData(seconds, sizes, pen=pen, brush=theme.colour("accent", 36), fillLevel=0)
+        self._gpu_curve.setData(
+            *np.array(timeline.gpu_samples, float).reshape(-1, 2).T, pen=self.pen("warn", 2, dashed=True)
+        )
         duration, ceiling = max(timeline.duration, 0.05) * 1.02, memory_ceiling(timeline)
         self.canvas.setRange(xRange=(0, duration), yRange=(0, ceiling), padding=0)
         self.left.setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
@@ -92,6 +97,9 @@ class _Notes(pg.GraphicsObject):  # type: ignore[misc]
                 QPointF(x, area.bottom()),
                 "bad",
             )
+        if timeline.gpu_samples:
+            top = max(timeline.gpu_samples, key=lambda sample: sample[1])
+            write(f"GPU {format_size(top[1])}", to_pixels.map(QPointF(*top)), "warn")
         if timeline.peak[1]:
             peak = to_pixels.map(QPointF(*timeline.peak))
             painter.setPen(pg.mkPen(theme.colour("surface"), width=1.5))

@@ -25,6 +25,10 @@ class LazyPage(Page):
     def is_drawn(self) -> bool:
         return self.inner is not None and self.inner.is_drawn
 
+    @property
+    def wants_the_height(self) -> bool:
+        return self.inner is not None and self.inner.wants_the_height
+
     def show_document(self, document: Document) -> None:
         if self.inner:
             self.inner.show_document(document)
@@ -44,6 +48,7 @@ class LazyPage(Page):
         self.inner = page
         self._layout.addWidget(page)
         if (document := self._workspace.current) and document.inspection:
-            self.inner.show_document(document)
+            self._workspace.changed.emit()
+            page.show_document(document)
             if self._wants_to_start:
                 self.inner.start()

@@ -10,6 +10,11 @@ class Page(QWidget):
     def is_drawn(self) -> bool:
         return True
 
+    @property
+    def wants_the_height(self) -> bool:
+        """Whether the memory plot and the log should make way for it."""
+        return False
+
     def show_document(self, document: Document) -> None:
         """Called whenever the document changes, so it should rebuild only what has."""
         raise NotImplementedError

@@ -47,6 +47,7 @@ class Document(QObject):
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}
         self._trials = trials
+        self._errand: threading.Event | None = None
         self._obsolete = threading.Event()
 
     @property
@@ -59,7 +60,8 @@ class Document(QObject):
 
     @property
     def findings(self) -> list[Finding]:
-        own = self.inspection.findings if self.inspection else ()
+        # A report's findings are for the runtime that was used.
+        own = self.report.findings if self.report else self.inspection.findings if self.inspection else ()
         return worst_first([*own, *(self.checker_findings or ())])
 
     def read(self) -> None:
@@ -143,11 +145,28 @@ class Document(QObject):
         self._trials.submit(work, finish, lambda error: self._refuse(session, error))
 
     def stop(self) -> None:
-        if self.session and self.busy:
+        if self._errand:
+            self._errand.set()
+        elif self.session and self.busy:
             self.session.stop()
+
+    def begin_errand(self, activity: str) -> threading.Event:
+        """Become busy with work that has workers of its own. The event is set when it should stop."""
+        self.release()
+        self.activity, self._errand = activity, threading.Event()
+        self.changed.emit()
+        return self._errand
+
+    def end_errand(self, errand: threading.Event) -> None:
+        if errand is self._errand:
+            self.activity = self._errand = None
+            self.changed.emit()
 
     def release(self) -> None:
         """Give up the worker. A finished trial stays on show; one in progress is forgotten."""
+        if errand := self._errand:
+            errand.set()
+            self.end_errand(errand)
         if session := self.session:
             session.stop()
             self._trials.submit(session.close)

@@ -18,7 +18,7 @@ BY_STATUS = {
     Status.CRASH: Standing("crash", "bad", "Crashed"),
     Status.TIMEOUT: Standing("clock", "bad", "Timed out"),
     Status.OUT_OF_MEMORY: Standing("memory", "bad", "Out of memory"),
-    Status.PROVIDER_UNUSED: Standing("warning", "warn", "Provider unused"),
+    Status.PROVIDER_UNUSED: Standing("warning", "warn", "Fell back"),
     Status.CANCELLED: Standing("stop", "muted", "Stopped"),
 }
 BY_SEVERITY = {

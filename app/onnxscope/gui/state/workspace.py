@@ -10,11 +10,14 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from onnxscope.base import settings
 from onnxscope.base.errors import UserError
+from onnxscope.base.records import replace
+from onnxscope.gui.state.catalogue import Catalogue
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.tasks import Lane, in_background
 from onnxscope.model.discover import find_models
 from onnxscope.model.inspection import Stamps, have_changed
-from onnxscope.trial.setup import Limits, Setup
+from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.trial.setup import Limits, Provider, Setup
 
 if TYPE_CHECKING:
     from onnxscope.gui.state.runner import Runner
@@ -40,6 +43,8 @@ class Workspace(QObject):
         # One lane for all trials, so that there is one worker at a time.
         self.trials = Lane()
         self.stores = Lane()
+        self.catalogue = Catalogue(self)
+        self.catalogue.changed.connect(self._on_catalogue_changed)
         self._autoload, self._check = autoload, check
         self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._look_at_disk)
@@ -107,14 +112,26 @@ class Workspace(QObject):
         self.load()
         self.changed.emit()
 
+    def use_runtime(self, runtime: Runtime) -> None:
+        self.configure(replace(self.setup, runtime=runtime), self.limits)
+
+    def use_providers(self, providers: tuple[Provider, ...]) -> None:
+        self.configure(replace(self.setup, providers=providers), self.limits)
+
     def shut_down(self) -> None:
         self._closed = True
         self._disk_timer.stop()
         self._check_timer.stop()
         for document in self.documents:
             document.close()
+        self.catalogue.shut_down()
         self.trials.finish(seconds=10)
         self.stores.finish(seconds=10)
+
+    def _on_catalogue_changed(self) -> None:
+        """The runtime in use may have been removed, or have gained a plugin."""
+        if (used := self.setup.runtime) and used not in self.catalogue.runtimes:
+            self.use_runtime(next((entry for entry in self.catalogue.runtimes if entry.name == used.name), bundled()))
 
     def _on_found(self, result: tuple[list[Path], list[UserError]]) -> None:
         paths, refusals = result

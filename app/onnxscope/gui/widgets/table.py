@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QAction, QKeySequence, QPainter, QStandardItem, QStandardItemModel
+from PySide6.QtGui import QAction, QIcon, QKeySequence, QPainter, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QApplication, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from onnxscope.base.text import printable, shorten
@@ -100,6 +100,12 @@ class Table(CopyableView):
         if self._most_rows:
             height = min(len(rows), self._most_rows) * self.verticalHeader().defaultSectionSize()
             self.setFixedHeight(height + header.sizeHint().height() * self._has_header + 2)
+
+    def set_icon(self, row: int, column: int, icon: QIcon) -> None:
+        if item := self.items.item(row, column):
+            item.setIcon(icon)
+            if column != self._stretch:
+                self.setColumnWidth(column, max(self.columnWidth(column), self.sizeHintForColumn(column) + 8))
 
     def set_bars(self, column: int, amounts: Sequence[float]) -> None:
         """Draw a bar chart in an empty column."""

@@ -91,9 +91,7 @@ class ResultsPanel(QStackedWidget):
             alarming.append(bool(figures.flag or (check and not check.matches)))
         self.table.set_rows(rows)
         for line in (line for line, alarm in enumerate(alarming) if alarm):
-            if item := self.table.items.item(line, len(_HEADERS) - 1):
-                item.setIcon(theme.icon("warning", "bad"))
-                self.table.resizeColumnToContents(len(_HEADERS) - 1)
+            self.table.set_icon(line, len(_HEADERS) - 1, theme.icon("warning", "bad"))
         self.latency.show_runs(outcome.run_seconds)
         self.viewer.offer_extra("Latency", self.latency, shown=len(outcome.run_seconds) > 1)
         self.table.selectRow(position if 0 <= position < len(rows) else 0)

@@ -1,0 +1,1 @@
+"""The Compare page: one row for each setup, and the details of the selected one."""

@@ -1,0 +1,65 @@
+"""How setups are compared."""
+
+import math
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QSpinBox, QWidget
+
+from onnxscope.base.records import replace
+from onnxscope.compare.comparer import Method
+from onnxscope.gui.dialogs.dialog import Dialog
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, restyle, row
+from onnxscope.tensors.figures import Tolerance
+from onnxscope.tensors.sources.numbers import parse_number
+
+
+class MethodDialog(Dialog):
+    def __init__(self, parent: QWidget, method: Method, apply: Callable[[Method], None]) -> None:
+        super().__init__(parent, "Method")
+        self._method, self._apply = method, apply
+        self.relative, self.absolute = (
+            QLineEdit("" if bound is None else f"{bound:g}", placeholderText="suited to each output's type")
+            for bound in (method.tolerance.relative, method.tolerance.absolute)
+        )
+        self.repeats = QSpinBox(minimum=1, maximum=1_000_000)
+        self.repeats.setSpecialValueText("about two seconds of them")
+        self.repeats.setValue(method.repeats or 1)
+        self.profile, self.divergence = (
+            QCheckBox("Profile each setup, in a separate run"),
+            QCheckBox("Find where results first differ"),
+        )
+        self.profile.setChecked(method.profile)
+        self.divergence.setChecked(method.find_divergence)
+        self._note = Label("Two values agree within absolute + relative × |baseline|.", "muted")
+        form = QFormLayout(horizontalSpacing=16, verticalSpacing=8)
+        form.addRow("&Relative tolerance", self.relative)
+        form.addRow("&Absolute tolerance", self.absolute)
+        form.addRow("", self._note)
+        form.addRow("R&uns", self.repeats)
+        form.addRow("", self.profile)
+        form.addRow("", self.divergence)
+        confirm = button("Apply", self._confirm, primary=True)
+        confirm.setDefault(True)
+        self.setLayout(column(form, row(STRETCH, button("Cancel", self.reject), confirm), margin=18, gap=16))
+        self.setMinimumWidth(540)
+
+    def _confirm(self) -> None:
+        texts = [box.text().strip() for box in (self.relative, self.absolute)]
+        bounds = [parse_number(text, decimal_comma="," in text) for text in texts]
+        if any(
+            text and not (bound is not None and 0 <= bound < math.inf)
+            for text, bound in zip(texts, bounds, strict=True)
+        ):
+            self._note.setText("A tolerance is a number from 0 up, such as 1e-3.")
+            restyle(self._note, "role", "bad")
+            return
+        self._apply(
+            replace(
+                self._method,
+                tolerance=Tolerance(*bounds),
+                repeats=self.repeats.value() if self.repeats.value() > 1 else None,
+                profile=self.profile.isChecked(),
+                find_divergence=self.divergence.isChecked(),
+            )
+        )
+        self.accept()

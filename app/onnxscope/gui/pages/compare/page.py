@@ -1,0 +1,181 @@
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QTableView
+
+from onnxscope.base.files import check_destination
+from onnxscope.compare import wording
+from onnxscope.compare.comparer import Method
+from onnxscope.gui import theme
+from onnxscope.gui.dialogs import prompts
+from onnxscope.gui.dialogs.export import ExportDialog
+from onnxscope.gui.dialogs.options import OptionsDialog
+from onnxscope.gui.pages.compare.details import RowDetails
+from onnxscope.gui.pages.compare.method import MethodDialog
+from onnxscope.gui.pages.page import Page
+from onnxscope.gui.state.comparing import Comparing
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.standing import BY_STATUS
+from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, panel, pass_drops_up, restyle, row
+from onnxscope.gui.widgets.empty import EmptyState
+from onnxscope.gui.widgets.table import Table
+from onnxscope.report import comparison as exports
+from onnxscope.trial.setup import Setup
+
+_EXPORTS = "Markdown (*.md);;CSV (*.csv);;JSON (*.json)"
+_HOW = (
+    "Each setup runs on the inputs of the Run page, one at a time. With no setups of your own, every usable provider "
+    "is compared; where that is only the CPU, it is compared with itself unoptimized."
+)
+
+
+class ComparePage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._method = workspace, Method(profile=True)
+        self.state: Comparing | None = None
+        self._shown: object = None
+        self._start_when_idle = False
+        self.compare = button("Compare", self.start, primary=True)
+        self._add = button("Add setup…", lambda: self._edit(None))
+        self._for_a_row = [
+            button("Edit…", lambda: self._edit(self._position)),
+            button("Make baseline", lambda: self._rearrange(lambda setups, chosen: [chosen, *setups])),
+            button("Remove", lambda: self._rearrange(lambda setups, _: setups)),
+        ]
+        self._method_button = button("Method…", self._edit_method, tip="Tolerances, runs and profiling")
+        self.export = button("Export…", self._ask_where)
+        self.summary = Label(wrap=True)
+        self.table = Table("Setups", wording.HEADERS, numbers=wording.NUMBER_COLUMNS, most_rows=5)
+        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.table.selectionModel().currentRowChanged.connect(self._show_row)
+        self.table.doubleClicked.connect(self._for_a_row[0].click)
+        self.details = RowDetails(self._export_report)
+        self._empty = EmptyState("play", "Press Compare", _HOW)
+        bar = row(self.compare, self._add, *self._for_a_row, STRETCH, self._method_button, self.export)
+        layout = column(bar, self.summary, self.table, margin=MARGIN)
+        layout.addWidget(self.details, 1)
+        layout.addWidget(self._empty, 1)
+        self.setLayout(column(panel(layout, "surface")))
+        pass_drops_up(self)
+
+    @property
+    def wants_the_height(self) -> bool:
+        return True
+
+    def show_document(self, document: Document) -> None:
+        runner = self._workspace.runner_of(document)
+        state = runner.findChild(Comparing) or Comparing(runner, self._workspace)
+        if state is not self.state:
+            self.state, self._start_when_idle = state, False
+            state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
+        self._refresh()
+
+    def start(self) -> None:
+        if self.state:
+            self._start_when_idle = self.state.runner.document.activity == "Loading"
+            self.state.start(self._method)
+
+    @property
+    def _position(self) -> int:
+        return self.table.currentIndex().row()
+
+    def _refresh(self) -> None:
+        state = self.state
+        if not state or state.runner.document is not self._workspace.current:
+            return
+        if (state.setups, state.comparison) != self._shown:
+            self._shown = state.setups, state.comparison
+            self._fill(state)
+        runner, rows = state.runner, state.comparison.rows
+        idle = not (state.running or runner.preparing)
+        for control in (self.compare, self._add, self._method_button):
+            control.setEnabled(idle)
+        for control in self._for_a_row:
+            control.setEnabled(idle and bool(state.setups))
+        self.export.setEnabled(idle and bool(rows))
+        problems = [*(runner.preview.problems.values() if runner.preview else ())]
+        problem = state.problem or (problems and f"{problems[0]} It is on the Run page.")
+        text = f"{state.progress}…" if state.running else problem or " ".join(wording.conclusions(state.comparison))
+        self.summary.show_text(str(text))
+        restyle(self.summary, "role", "muted" if state.running else "bad" if problem else "heading")
+        self.table.setVisible(bool(state.setups))
+        self.details.setVisible(bool(rows))
+        self._empty.setVisible(not rows)
+        self._empty.say(
+            *(
+                ("busy", "Comparing…", "Stop keeps what is known by then.")
+                if state.running
+                else ("play", "Press Compare", _HOW)
+            )
+        )
+        if self._start_when_idle and not runner.document.busy:
+            self.start()
+
+    def _fill(self, state: Comparing) -> None:
+        comparison, position = state.comparison, self._position
+        done = [wording.cells(comparison, index) for index in range(len(comparison.rows))]
+        waiting = [[setup.title, *[""] * (len(wording.HEADERS) - 1)] for setup in state.setups[len(done) :]]
+        self.table.set_rows(done + waiting)
+        for line, entry in enumerate(comparison.rows):
+            standing = BY_STATUS[entry.outcome.status]
+            self.table.set_icon(line, 1, theme.icon(standing.icon, standing.tone))
+            if entry.matches is False:
+                self.table.set_icon(line, len(wording.HEADERS) - 1, theme.icon("warning", "bad"))
+        notable = (line for line, entry in enumerate(comparison.rows) if entry.matches is False or not entry.outcome.ok)
+        chosen = next(notable, len(done) - 1) if state.running else position
+        self.table.selectRow(max(min(chosen, len(state.setups) - 1), 0))
+
+    def _show_row(self) -> None:
+        if self.state and 0 <= self._position < len(self.state.comparison.rows):
+            self.details.show_row(self.state.comparison, self._position)
+
+    def _edit(self, position: int | None) -> None:
+        state, workspace = self.state, self._workspace
+        assert state
+        # The first setup that is added needs something to be compared with.
+        setups = list(state.setups or [workspace.setup])
+
+        def apply(setup: Setup, _: object) -> None:
+            place = len(setups) if position is None else position
+            state.set_setups([*setups[:place], setup, *setups[place + 1 :]])
+
+        OptionsDialog(
+            self, setups[-1 if position is None else position], workspace.limits, apply, workspace.catalogue
+        ).open()
+
+    def _rearrange(self, arrange: Callable[[list[Setup], Setup], list[Setup]]) -> None:
+        if self.state and self._position >= 0:
+            others = list(self.state.setups)
+            chosen = others.pop(self._position)
+            self.state.set_setups(arrange(others, chosen))
+
+    def _edit_method(self) -> None:
+        MethodDialog(self, self._method, self._set_method).open()
+
+    def _set_method(self, method: Method) -> None:
+        self._method = method
+        if self.state and self.state.comparison.rows:
+            self.start()
+
+    def _export_report(self) -> None:
+        if self.state and 0 <= self._position < len(self.state.reports):
+            report = self.state.reports[self._position]
+            ExportDialog(self, report, self.state.supplied if report.has_supplied_inputs else {}).open()
+
+    def _ask_where(self) -> None:
+        prompts.ask_where_to_save(self, "Export the comparison", "comparison.md", _EXPORTS, self._write)
+
+    def _write(self, path: Path) -> None:
+        assert self.state
+        comparison, protected = self.state.comparison, list(self.state.runner.document.stamps)
+
+        def write() -> None:
+            check_destination(path, *protected)
+            exports.export(path, comparison)
+
+        in_background(write, failed=lambda error: prompts.refuse(self, error))

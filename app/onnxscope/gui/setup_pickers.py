@@ -1,0 +1,126 @@
+"""Choosing a runtime and its providers."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QListView
+
+from onnxscope.base.text import printable, shorten
+from onnxscope.gui import theme
+from onnxscope.gui.state.catalogue import Catalogue
+from onnxscope.gui.widgets.basics import tooltip
+from onnxscope.runtimes.providers import title_of
+from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.trial.setup import Provider, Setup
+
+_TOOLTIP_ROLE = 3
+
+
+class _Picker(QComboBox):
+    def __init__(self, name: str, catalogue: Catalogue, width: int) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFixedWidth(width)
+        self.setMaxVisibleItems(16)
+        view = QListView()
+        view.setMinimumWidth(280)
+        self.setView(view)
+        self.catalogue = catalogue
+        catalogue.changed.connect(self.fill)
+
+    def fill(self) -> None:
+        raise NotImplementedError
+
+    def offer(self, text: str, tip: str = "") -> None:
+        self.addItem(printable(shorten(text, 60)))
+        self.setItemData(self.count() - 1, tooltip(tip), _TOOLTIP_ROLE)
+
+
+class RuntimePicker(_Picker):
+    chosen = Signal(object)
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        super().__init__("Runtime", catalogue, 190)
+        self.runtime = bundled()
+        self._offered: list[Runtime] = []
+        self.activated.connect(self._on_activated)
+        self.fill()
+
+    def show_runtime(self, runtime: Runtime) -> None:
+        if runtime != self.runtime:
+            self.runtime = runtime
+            self.fill()
+
+    def fill(self) -> None:
+        self.clear()
+        self._offered = list(dict.fromkeys([*self.catalogue.runtimes, self.runtime]))
+        for runtime in self._offered:
+            self.offer(runtime.title, runtime.name)
+        self.offer("Add or remove runtimes…")
+        self.setCurrentIndex(self._offered.index(self.runtime))
+
+    def _on_activated(self, index: int) -> None:
+        if index < len(self._offered):
+            self.use(self._offered[index])
+            return
+        from onnxscope.gui.dialogs.runtimes import RuntimesDialog
+
+        self.fill()
+        RuntimesDialog(self.window(), self.catalogue, self.use).open()
+
+    def use(self, runtime: Runtime) -> None:
+        self.show_runtime(runtime)
+        self.chosen.emit(runtime)
+
+
+class ProviderPicker(_Picker):
+    """Probing takes a worker for each provider, so it waits until the list is first opened."""
+
+    chosen = Signal(object)
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        super().__init__("Provider", catalogue, 150)
+        self.runtime = bundled()
+        self.providers: tuple[Provider, ...] = ()
+        self._offered: list[tuple[Provider, ...]] = []
+        self._wanted = False
+        self.activated.connect(self._on_activated)
+        self.fill()
+
+    def show_setup(self, runtime: Runtime, providers: tuple[Provider, ...]) -> None:
+        if (runtime, providers) != (self.runtime, self.providers):
+            self._wanted &= runtime == self.runtime
+            self.runtime, self.providers = runtime, providers
+            self.fill()
+
+    def showPopup(self) -> None:
+        self._wanted = True
+        self.fill()
+        super().showPopup()
+
+    def fill(self) -> None:
+        states = self.catalogue.providers_of(self.runtime) if self._wanted else None
+        self.clear()
+        self._offered, current = [self.providers], Setup(providers=self.providers)
+        self.offer(current.providers_title)
+        for state in states if isinstance(states, list) else ():
+            if state.in_build and [state.name] != current.provider_names:
+                self._offered.append((Provider(state.name),))
+                self.offer(title_of(state.name) + ("" if state.usable else " (not usable)"), state.reason)
+                self.setItemIcon(
+                    self.count() - 1, theme.icon(*(("ok", "good") if state.usable else ("error", "faint")))
+                )
+        self.offer("Checking…" if self._wanted and states is None else "All providers, order and options…")
+        if self.view().isVisible():
+            super().showPopup()  # To fit the new entries.
+
+    def _on_activated(self, index: int) -> None:
+        if index < len(self._offered):
+            self.use(self._offered[index])
+            return
+        from onnxscope.gui.dialogs.providers import ProvidersDialog
+
+        self.setCurrentIndex(0)
+        ProvidersDialog(self.window(), self.catalogue, self.runtime, self.providers, self.use).open()
+
+    def use(self, providers: tuple[Provider, ...]) -> None:
+        self.show_setup(self.runtime, providers)
+        self.chosen.emit(providers)

@@ -1,0 +1,107 @@
+import sys
+
+import pytest
+from PySide6.QtCore import Qt
+
+from onnxscope.gui.dialogs.export import ExportDialog
+from onnxscope.gui.dialogs.options import OptionsDialog
+from onnxscope.gui.dialogs.providers import ProvidersDialog
+from onnxscope.gui.dialogs.runtimes import RuntimesDialog
+from onnxscope.tensors.sources.sets import open_set
+from tests.support.failures import Case
+from tests.support.models import CRASHING, HEALTHY
+from tests.support.runtimes import library_of, python_of
+from tests.support.widgets import cells, dialog, drop, pick, press, wait, words
+
+
+@pytest.fixture
+def page_for(window, opened):
+    def show(path):
+        window.show_page("compare")
+        opened(path)
+        return window.page.inner
+
+    return show
+
+
+def compare(qtbot, page):
+    page.compare.click()
+    wait(qtbot, lambda: page.state.comparison.rows and page.compare.isEnabled())
+
+
+def test_one_click_compares_and_exports(qtbot, window, page_for, tmp_path):
+    page = page_for(HEALTHY)
+    compare(qtbot, page)
+    assert [row[-1].partition(" ")[0] for row in cells(page.table)] == ["baseline", "matches"]
+    assert "The results agree." in page.summary.text()
+    assert any("/stem/Conv" in row[0] for row in cells(page.details.nodes))
+    for tab in range(page.details.count()):
+        page.details.setCurrentIndex(tab)
+        assert not page.grab().isNull()
+    press(page, "Export…")
+    pick(qtbot, window, tmp_path / "c.csv")
+    wait(qtbot, (tmp_path / "c.csv").exists)
+
+
+def test_an_added_setup_and_the_report_of_a_row_that_crashed(qtbot, window, page_for):
+    page = page_for(CRASHING)
+    press(page, "Add setup…")
+    setup = dialog(qtbot, window, OptionsDialog)
+    setup.opt_level.setCurrentText("basic")
+    setup.confirm.click()
+    compare(qtbot, page)
+    assert [row[1] for row in cells(page.table)] == ["crash (SIGSEGV)", "ok"]
+    press(page, "Report…")
+    export = dialog(qtbot, window, ExportDialog)
+    wait(qtbot, lambda: "SIGSEGV" in export.preview.toPlainText())
+
+
+def test_stop_ends_a_comparison(qtbot, window, page_for, tmp_path):
+    case = Case("loop-never-ends")
+    page = page_for(case.model(tmp_path))
+    runner = page.state.runner
+    runner.use(open_set(case.inputs(), runner.document.inspection.model.graph))
+    page.compare.click()
+    wait(qtbot, lambda: "Setup 1 of 2" in page.summary.text())
+    press(window, "Stop")
+    wait(qtbot, lambda: "was stopped" in page.summary.text())
+    assert not runner.document.busy
+
+
+def test_an_installed_release_shows_where_results_first_differ(qtbot, window, page_for, tmp_path):
+    python_of("1.28.0")  # Skips where it cannot be had.
+    page = page_for(Case("gemm-identity-transpose").model(tmp_path))
+    window.commands.actions["runtimes"].trigger()
+    runtimes = dialog(qtbot, window, RuntimesDialog)
+    runtimes.release.setText("1.28.0")
+    press(runtimes, "Install")
+    wait(qtbot, lambda: "Added 1.28.0" in runtimes.status.text())
+    press(runtimes, "Use selected")
+    wait(qtbot, lambda: "1.28.0 loaded" in words(window.banner))
+    compare(qtbot, page)
+    assert "first differ at Add 'bias'" in page.summary.text()
+    page.details.setCurrentIndex(2)
+    assert page.details.errors.isVisible()
+    window.workspace.catalogue.remove(window.workspace.setup.runtime)
+    wait(qtbot, lambda: "bundled" in window.setup_bar.runtime.currentText() and not window.workspace.current.busy)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses the library in a Linux wheel")
+def test_a_dropped_library_becomes_a_runtime(qtbot, window, opened, tmp_path):
+    opened(Case("conv-feeds-if").model(tmp_path))
+    drop(window, library_of("1.22.0"))
+    runtimes = dialog(qtbot, window, RuntimesDialog)
+    wait(qtbot, lambda: "Added 1.22.0" in runtimes.status.text())
+    press(runtimes, "Use selected")
+    wait(qtbot, lambda: "in the C call CreateSession" in words(window.banner))
+
+
+def test_a_provider_that_is_not_there_says_so(qtbot, window, opened):
+    opened(HEALTHY)
+    window.commands.actions["providers"].trigger()
+    providers = dialog(qtbot, window, ProvidersDialog)
+    line = [row[0] for row in wait(qtbot, lambda: cells(providers.table))].index("CUDA")
+    providers.table.items.item(line, 0).setCheckState(Qt.CheckState.Checked)
+    press(providers, "Use these")
+    wait(qtbot, lambda: "CUDA took no nodes" in words(window.banner))
+    assert window.setup_bar.provider.currentText() == "CUDA"

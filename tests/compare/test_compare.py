@@ -46,6 +46,11 @@ def test_a_random_model_blames_no_setup():
     assert (len(result["random_nodes"]), result["first_divergence"]) == (2, None)
 
 
+def test_a_random_model_that_often_repeats_itself_blames_no_setup(model_file):
+    path = model_file("g (float[2] x) => (int64[1] y) { noise = RandomUniformLike (x) y = ArgMax (noise) }")
+    assert as_json("compare", path, *OFF_AND_ON, status=0)["unstable_outputs"] == ["y"]
+
+
 def test_tolerances_can_be_changed(tmp_path):
     model, runtime = Case("gemm-identity-transpose").model(tmp_path), ("--runtime", python_of("1.28.0"))
     assert (
@@ -56,8 +61,10 @@ def test_tolerances_can_be_changed(tmp_path):
 
 def test_of_two_faulty_fusions_the_first_is_named_a_few_tensors_at_a_time(tmp_path, monkeypatch):
     """Observing the first would cure it, and leave the second to take the blame. On ONNX Runtime 1.28."""
-    block = "[same{0}] t{0} = Transpose <perm = [0, 1]> ({1}) [mul{0}] m{0} = MatMul (t{0}, w) [add{0}] a{0} = Add (m{0}, b)"
-    graph = f"g (float[4, 4] x) => (float[4, 4] y) {{ s = Sin (x) {block.format(1, 's')} r = Sin (a1) {block.format(2, 'r')} y = Sin (a2) }}"
+    block = "[same{0}] t{0} = Transpose <perm = [0, 1]> ({1}) [mul{0}] m{0} = MatMul (t{0}, w) "
+    block += "[add{0}] a{0} = Add (m{0}, b)"
+    body = f"s = Sin (x) {block.format(1, 's')} r = Sin (a1) {block.format(2, 'r')} y = Sin (a2)"
+    graph = f"g (float[4, 4] x) => (float[4, 4] y) {{ {body} }}"
     random = np.random.RandomState(0)
     weights = {"w": random.rand(4, 4).astype(np.float32), "b": random.rand(4).astype(np.float32)}
     model = read_model(save(build(graph, weights=weights), tmp_path / "m.onnx"))

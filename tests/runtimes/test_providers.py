@@ -26,7 +26,10 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, Proce
     unsigned known = all.gl_pathc;
     if (!found) { *count = known; globfree(&all); return 7; }
     if (known < *count) *count = known;
-    for (unsigned i = 0; i < *count; i++) { sscanf(all.gl_pathv[i], "/proc/%u", &found[i].pid); found[i].used = 300 << 20; }
+    for (unsigned i = 0; i < *count; i++) {
+        sscanf(all.gl_pathv[i], "/proc/%u", &found[i].pid);
+        found[i].used = 300 << 20;
+    }
     globfree(&all);
     return 0;
 }

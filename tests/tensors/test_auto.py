@@ -46,9 +46,11 @@ def test_an_index_is_bounded_by_its_table_through_casts_and_subgraphs(first):
 
 def test_a_divisor_is_not_zero_and_a_mask_is_ones(first):
     graph = """g (int64[9] a, int64[9] b, float[1, 99] c, float[99] d) => (float y) {
-        q = Div (a, b) one = Constant <value_float = 1.0> () inverse = Sub (one, c) y = Div (inverse, d) }"""
+        q = Div (a, b) one = Constant <value_float = 1.0> () inverse = Sub (one, c)
+        low = Constant <value_float = -10000.0> () penalty = Mul (inverse, low) y = Div (penalty, d) }"""
     values = first(graph)
     assert values["b"].all()
+    assert (values["c"] == 1).all()
     assert values["d"].min() >= 0.5
 
 
@@ -91,6 +93,12 @@ def test_the_search_finds_a_multiple_of_what_the_strides_need(run):
     found = run(graph, weights={"up": np.array([1, 1, 64, 64], np.float32)})
     assert found.outcome.ok
     assert found.outcome.attempts > 1
+
+
+def test_the_search_finds_the_image_size_that_a_dense_layer_needs(run):
+    graph = "g (float[1, 3, h, w] x) => (float[?, ?] y) { flat = Flatten (x) y = MatMul (flat, dense) }"
+    found = run(graph, weights={"dense": np.ones((3 * 75 * 75, 2), np.float32)})
+    assert (found.outcome.ok, found.inputs.values["x"].shape) == (True, (1, 3, 75, 75))
 
 
 def test_what_the_user_fixed_is_never_searched(run):

@@ -77,6 +77,11 @@ def test_what_programs_print_can_be_pasted(text):
         ("1 2 3", "int64", ("batch", "length"), [[1, 2, 3]]),
         ("0,5\n1,25\n", "float32", ("n",), [0.5, 1.25]),
         ("0,5\n1,25\n", "float32", ("n", "m"), [[0, 5], [1, 25]]),
+        ('"","a","b"\n"5",1,2\n"9",3,4', "int64", ("n", "m"), [[1, 2], [3, 4]]),
+        ("2024 results\n1st,2nd\n1,2", "int64", ("n", "m"), [[1, 2]]),
+        ('"Hello," he said\n"open\n"a, b"', "string", ("n",), ['"Hello," he said', '"open', "a, b"]),
+        ("['caf\\xe9']", "string", ("n",), ["café"]),
+        ("[CLS] hi", "string", ("n",), ["[CLS] hi"]),
         ("16000", "int64", (), 16000),
         ("9007199254740993.0", "int64", (1,), [9007199254740993]),
         ("[18446744073709551615]", "uint64", (1,), [2**64 - 1]),
@@ -106,6 +111,9 @@ def test_literals(text, dtype, shape, expected):
         ("[[1000, 2, 3]]", "float8_e4m3fn", "out of its range"),
         ("1,,3\n4,5,6", "float32", "empty cell at line 1, column 2"),
         ("1,x,3\n4,5,6", "float32", "'x', which is not a number"),
+        ("1,2,3\n#NAME?,5,6\n7,8,9", "float32", "#NAME"),
+        ("setosa,1,2,3\n4,5,6", "float32", "ragged"),
+        ("1,000", "float32", "decimals or thousands"),
         ("NA,NA,NA\n4,5,6", "float32", "'NA', which is not a number"),
         ("1,234\t2\t3", "float32", "decimals or thousands"),
         ("1,5;2.5;3", "float32", "one decimal mark"),
@@ -114,7 +122,7 @@ def test_literals(text, dtype, shape, expected):
         ("[[1, 2, 3]", "float32", "never closed"),
         ("[" * 5000, "float32", "nests"),
     ],
-    ids=range(21),
+    ids=range(24),
 )
 def test_what_is_ambiguous_or_would_change_is_refused(text, dtype, words):
     with pytest.raises(UserError, match=words):

@@ -4,7 +4,7 @@ import threading
 from argparse import Namespace
 from pathlib import Path
 
-from onnxscope.base.errors import file_error
+from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import check_destination
 from onnxscope.base.records import replace
 from onnxscope.base.units import format_duration, listed
@@ -34,6 +34,8 @@ def main(options: Namespace) -> int:
     if options.export:
         exports.check_format(options.export)
         check_destination(options.export, *inspection.stamps, *files_read(options))
+    if options.reports and options.reports.is_file():
+        raise UserError(f"{options.reports} is a file.", "Name a folder for the reports.")
     plan, libraries = plan_from(options, inspection.model), custom_op_libraries(options)
     setups = [setup_from_pairs(written, options.runtime) for written in options.setup]
     setups = [

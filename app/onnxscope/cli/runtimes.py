@@ -12,7 +12,7 @@ from onnxscope.trial.probe import adopt
 
 
 def main(options: Namespace) -> int:
-    if (options.action == "list") != (options.runtime is None):
+    if (options.action == "list") != (not options.runtime):
         raise UserError("Wrong usage.", "Write `runtimes list`, `runtimes add R` or `runtimes remove R`.")
     changed = {}
     if options.action == "add":

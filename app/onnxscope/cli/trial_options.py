@@ -50,6 +50,8 @@ def setup_from_pairs(written: str, default_runtime: str | None) -> Setup:
     """`runtime=1.22.0,provider=cuda+cpu,opt-level=none,cuda.device_id=1`."""
     pairs = [part.strip().partition("=") for part in written.split(",") if part.strip()]
     values = {key.replace("_", "-").lower(): value for key, _, value in pairs if "." not in key}
+    if len(values) < sum("." not in key for key, _, _ in pairs):
+        raise UserError(f"--setup {written} gives a key twice.", "Write several providers as provider=cuda+cpu.")
     unknown = values.keys() - {"runtime", "provider", "opt-level", "threads", "disable-optimizer"}
     if unknown or not all(value for _, _, value in pairs):
         raise UserError(f"--setup {written} is not KEY=VALUE[,KEY=VALUE...].", f"The keys are {_SETUP_KEYS}.")

@@ -1,6 +1,7 @@
 """Running the setups, one at a time so that their timings are fair."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -105,8 +106,8 @@ class Comparer:
                 if outcome.worked:
                     outputs = session.outputs
                     outcome = self._timed(session, outcome, inputs)
-            if outcome.worked and self._comparison.baseline is None:
-                self._become_baseline(outputs, session.outputs)
+            if outcome.worked and inputs and self._comparison.baseline is None:
+                self._become_baseline(outputs, session, inputs)
         self.on_trial(session, outcome, inputs)
         runtime = replace(setup.runtime_in_use, version=outcome.runtime_version)
         row = Row(replace(setup, runtime=runtime), outcome, session.recording.timeline())
@@ -124,13 +125,21 @@ class Comparer:
             first, run_seconds=seconds, latency_ms=Latency.of(seconds), peak_memory_bytes=series.peak_memory_bytes
         )
 
-    def _become_baseline(self, first: Mapping[str, Data], again: Mapping[str, Data]) -> None:
-        self._reference, tolerance = first, self._method.tolerance
-        unstable = tuple(name for name in first if not agreement(name, again[name], first[name], tolerance).matches)
+    def _become_baseline(self, first: Mapping[str, Data], session: Session, inputs: Inputs) -> None:
+        """A random model can repeat itself by chance, as when it picks one of a few classes, so it gets more runs."""
+        random_nodes, tolerance, unstable = _random_nodes(self._model), self._method.tolerance, set[str]()
+        deadline = time.monotonic() + 2 * _TIMING_SECONDS
+        for _ in range(_MOST_RUNS):
+            again = session.outputs
+            unstable |= {name for name in again if not agreement(name, again[name], first[name], tolerance).matches}
+            if not random_nodes or len(unstable) == len(first) or time.monotonic() > deadline or not session.ready:
+                break
+            session.run(inputs.values)
+        self._reference = first
         self._update(
             baseline=len(self._comparison.rows),
-            unstable_outputs=unstable,
-            random_nodes=_random_nodes(self._model) if unstable else (),
+            unstable_outputs=tuple(name for name in first if name in unstable),
+            random_nodes=random_nodes if unstable else (),
         )
 
     def _judged(self, row: Row, outputs: Mapping[str, Data]) -> Row:

@@ -29,7 +29,7 @@ def cells(comparison: Comparison, index: int) -> list[str]:
     if latency:
         figures = (latency.first, latency.median, (latency.p75 - latency.p25) / 2, latency.p95)
         times = [format_duration(figure / 1000) for figure in figures]
-        times[2] = f"±{times[2]}"
+        times[2:] = [f"±{times[2]}", times[3]] if latency.runs > 2 else ["–", "–"]
     return [
         row.setup.title,
         f"{outcome.status.replace('_', ' ')}{f' ({outcome.signal})' if outcome.signal else ''}",
@@ -107,7 +107,7 @@ def _agreement(comparison: Comparison) -> str:
     ]
     if differing := [row.setup.title for row in judged if not row.matches]:
         words.append(f"The results of {listed(differing)} differ from the baseline's.")
-    elif judged:
+    elif judged and sum(row.outcome.ok for row in comparison.rows) > 1:
         words.append("The other results agree." if comparison.unstable_outputs else "The results agree.")
     elif len(comparison.rows) == 1 and comparison.baseline is not None:
         words.append("There is only one setup: add another to compare it with.")

@@ -21,6 +21,7 @@ _ADVICE = (
     (r"No space left on device", "Free some space in the temporary folder, or set TMPDIR to another."),
     (r"escapes model directory|[Aa]bsolute path not allowed", "Save the model again with its data beside it."),
     (r"No module named", "Install onnxruntime and numpy in that Python."),
+    (r"the Python binding cannot|The Python binding cannot", "Use a libonnxruntime file as the runtime."),
     (r"executable stack", "This system refuses releases before 1.17. Use a later one."),
     (r"IR version|Opset \d+ is under development|official support for domain", "Use a later ONNX Runtime."),
     (

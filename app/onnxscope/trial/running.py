@@ -58,7 +58,7 @@ def _search(session: Session, plan: Plan, repeats: int, start: Choice) -> tuple[
     # The search ends well before the timeout, which must mean that the model hangs.
     deadline = time.monotonic() + min(SEARCH_SECONDS, session.worker.time_left / 2)
     best = attempt(start)
-    if best.outcome.status is not Status.ERROR:
+    if best.outcome.status is not Status.ERROR or ort_errors.advice(best.outcome.error or ""):
         return best, 1
     furthest = complaint_of(best)
     trails = [plan.neighbours(start, furthest)]

@@ -160,6 +160,8 @@ def _to_runtime(value: Any) -> Any:
 
 
 def _as_ort_value(value: Any) -> Any:
+    if isinstance(value, (list, dict)) or (isinstance(value, np.ndarray) and value.dtype.hasobject):
+        raise TypeError("The Python binding cannot combine this kind of input with bfloat16, float8 or int4 outputs.")
     return ort.OrtValue.ortvalue_from_numpy(value) if isinstance(value, np.ndarray) else value
 
 

@@ -21,6 +21,7 @@ from onnxscope.tensors.sources.source import InputSet, Source
 from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.running import Run, run_plan
 from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Setup
 
 if TYPE_CHECKING:
     from onnxscope.gui.state.workspace import Workspace
@@ -41,6 +42,7 @@ class Preview(Record):
 
 
 class Results(Record):
+    setup: Setup
     outcome: Outcome
     outputs: Mapping[str, Data]
     sample_rate: int | None
@@ -65,8 +67,10 @@ class Runner(QObject):
         self._pause.timeout.connect(self._on_pause)
 
     def follow_model(self) -> None:
-        """Start over from the document's model, if it has been read again."""
+        """Start over if the model has been read again. Results of another model or setup are dropped."""
         model = self.document.inspection.model if self.document.inspection else None
+        if self.results and (self.results.setup != self.workspace.setup or model is not self._model):
+            self.results = None
         if model and model is not self._model:
             self._model, self.preview = model, None
             self._prepare()
@@ -153,6 +157,7 @@ class Runner(QObject):
         document, inputs, start = self.document, self.inputs, self.start_of(plan)
         if not (document.session and document.session.ready):
             document.start_session(self.workspace.setup, self.workspace.limits)
+        setup = self.workspace.setup
         runs: list[tuple[Run, Mapping[str, Data]]] = []
 
         def step(session: Session) -> tuple[Outcome, Inputs | None]:
@@ -169,7 +174,7 @@ class Runner(QObject):
                     self.preview = replace(self.preview, feeds=run.inputs.feeds, sizes=run.inputs.sizes)
                 if run.outcome.worked:
                     self._found = inputs, plan.planner, run.choice
-                    self.results = Results(run.outcome, outputs, plan.planner.sample_rate)
+                    self.results = Results(setup, run.outcome, outputs, plan.planner.sample_rate)
             self.changed.emit()
 
         document.perform("Running", step, finish)

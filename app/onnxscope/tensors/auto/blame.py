@@ -30,7 +30,9 @@ def blame(planner: Planner, inputs: Inputs, complaint: Complaint) -> tuple[str, 
                 return f"Input {quoted(name)} holds a zero, and {where} divides by it.", "Replace the zeros."
     if mismatch := _mismatch(planner, inputs):
         return mismatch
-    for size in inputs.sizes:
+    # With several sizes in play, the error does not say which is wrong.
+    in_play = [size for size in inputs.sizes if size.size > 1 and set(planner.axes[size.name].inputs) & set(suspects)]
+    for size in in_play if len(in_play) == 1 or complaint.bad_index else ():
         owners = [name for name in planner.axes[size.name].inputs if name in suspects]
         if owners and (needed := _needed(size, complaint)):
             problem = f"Input {quoted(owners[0])} has {size.name} = {size.size}, which {where} cannot take."

@@ -70,7 +70,7 @@ def ideas_for(flow: Flow, value: Value) -> list[Idea]:
         ideas += _for_floats(flow, value, uses)
     ideas += [Idea("nothing in the graph restricts it", ONES), Idea("other values were refused", ZEROS)]
     if whole and len(tensor.shape or ()) <= 1:
-        ideas.append(Idea("other values were refused", measures="length"))
+        ideas.append(Idea("it may be a length", measures="length"))
     distinct: dict[object, Idea] = {}
     for idea in ideas:
         distinct.setdefault((idea.fill, idea.measures), idea)
@@ -137,6 +137,7 @@ def _for_integers(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
         if rows > 2 and len(bounded) == len(tables):
             lowest = int(bool(_first(uses, _NOT_ZERO)))
             yield Idea(reason, Fill(Generator.UNIFORM, lowest, int(min(rows - 1, largest_value(dtype)))))
+    yield from _shifted_index(flow, uses, largest_value(dtype))
     if tables:
         yield Idea(f"it indexes a table in {quoted(tables[0][1].label)}, and row 0 is always there", ZEROS)
     if node_found := _length_user(flow, value, uses):
@@ -166,6 +167,8 @@ def _from_integer_names(value: Value) -> Iterator[Idea]:
 
 
 def _for_floats(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
+    if _is_inverted(flow, uses) and not _first(uses, _NOT_ZERO):
+        yield Idea("it is a mask, and everything counts", ONES)
     if _is_small(value, 8):
         yield from _for_any_number(flow, uses)
         fixed = all(isinstance(size, int) for size in value.innermost.shape or ())
@@ -174,7 +177,7 @@ def _for_floats(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
     tables = [rows for use in uses if (use.node.op_type, use.slot) in _INDEXES and (rows := _rows(flow, use))]
     if tables:
         yield Idea(f"it indexes a table of {min(tables):,} rows", ZEROS)
-    if _first(uses, _STATES) or _named(value, r"^past|cache|(^|_)state$|^[hc]\d?$"):
+    if _first(uses, _STATES) or (_named(value, r"^past|cache|(^|_)state$") and len(value.innermost.shape or ()) > 1):
         yield Idea("it is a state that starts empty", ZEROS)
     if _named(value, "mask"):
         yield Idea("its name suggests a mask, and everything counts", ONES)
@@ -187,15 +190,39 @@ def _for_any_number(flow: Flow, uses: list[Use]) -> Iterator[Idea]:
     if node := _first(uses, _NOT_ZERO):
         yield Idea(f"{quoted(node.label)} cannot take a zero", ONES)
     if node := _first(uses, _SCALES):
-        yield Idea(f"it scales {quoted(node.label)}", ONES)
+        yield Idea(f"it is a scale or a count in {quoted(node.label)}", ONES)
     for use in uses:
         if (use.node.op_type, use.slot) == ("Sub", 0) and flow.numbers(use.other) == (1,):
             onward = list(flow.follow(use.node.outputs[0], _KEEP_VALUES)) if use.node.outputs else []
             if _first(onward, _NOT_ZERO):
                 yield Idea("the graph divides by one less than it", Fill(Generator.CONSTANT, 2))
-    inverted = any((use.node.op_type, use.slot) == ("Sub", 1) and flow.numbers(use.other) == (1,) for use in uses)
-    if inverted or _first(uses, _MASKS):
+    if _is_inverted(flow, uses) or _first(uses, _MASKS):
         yield Idea("it is a mask, and everything counts", ONES)
+
+
+def _is_inverted(flow: Flow, uses: list[Use]) -> bool:
+    """Attention turns a mask into penalties with `(1 - mask) * -10000`."""
+    inverses = (
+        use.node for use in uses if (use.node.op_type, use.slot) == ("Sub", 1) and flow.numbers(use.other) == (1,)
+    )
+    return any(
+        later.node.op_type == "Where"
+        or (later.node.op_type == "Mul" and max(map(abs, flow.numbers(later.other)), default=0) > 100)
+        for node in inverses
+        for later in flow.follow(next(iter(node.outputs), ""), _KEEP_VALUES)
+    )
+
+
+def _shifted_index(flow: Flow, uses: list[Use], largest: float) -> Iterator[Idea]:
+    for use in uses:
+        is_shift = (use.node.op_type == "Add" or (use.node.op_type, use.slot) == ("Sub", 0)) and use.node.outputs
+        if is_shift and len(offset := flow.numbers(use.other)) == 1 and isinstance(offset[0], int):
+            shift = offset[0] if use.node.op_type == "Sub" else -offset[0]
+            for later in flow.follow(use.node.outputs[0], _KEEP_VALUES):
+                rows = _rows(flow, later) if (later.node.op_type, later.slot) in _INDEXES else 0
+                if rows and 0 <= shift + rows - 1 <= largest:
+                    reason = f"shifted by {-shift}, it indexes a table of {rows:,} rows in {quoted(later.node.label)}"
+                    yield Idea(reason, Fill(Generator.UNIFORM, max(shift, 0), shift + rows - 1))
 
 
 def _rows(flow: Flow, use: Use) -> int:

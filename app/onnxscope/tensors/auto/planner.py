@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import product, zip_longest
+from itertools import combinations, product, zip_longest
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
@@ -16,7 +16,7 @@ from onnxscope.model.values import Kind, Value
 from onnxscope.tensors.auto.complaint import Complaint
 from onnxscope.tensors.auto.contents import ONES, Idea, ideas_for, sample_rate
 from onnxscope.tensors.auto.flow import Flow
-from onnxscope.tensors.auto.sizes import Role, axis_names, find_axes, sizes_in_constants
+from onnxscope.tensors.auto.sizes import Axis, Role, axis_names, find_axes, sizes_in_constants
 from onnxscope.tensors.data import Data, largest_value
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.inputs import Inputs, Request, make, supplied_feed
@@ -114,10 +114,12 @@ class Plan:
         if complaint.bad_index:
             yield from values
         for group in groups:
-            for size in complaint.suggested_sizes(current[group[0].name]):
+            for size in (*self._filling(group, choice, complaint), *complaint.suggested_sizes(current[group[0].name])):
                 if 0 < size <= group[0].role.most:
                     yield choice.changed({axis.name: size for axis in group})
         given = [size.size for size in self._fixed.values()]
+        # The mask of a model with a cache covers the past and the new tokens together.
+        given += [a + b for a, b in combinations(list(dict(choice.sizes).values())[:6], 2) if min(a, b) > 1]
         baked = sizes_in_constants(self.planner.flow)
         sweeps = [
             [
@@ -129,9 +131,26 @@ class Plan:
         ]
         # In turns, so that one axis with many sizes does not use up the budget.
         yield from (entry for turn in zip_longest(*sweeps, values) for entry in turn if entry)
+        yield from (
+            choice.changed({axis.name: size for axis in group}) for group in groups[:1] for size in range(1, 65)
+        )
         for one, other in ((a, b) for index, a in enumerate(axes) for b in axes[index + 1 :]):
             for sizes in product(one.sizes[:6], other.sizes[:6]):
                 yield choice.changed(dict(zip((one.name, other.name), sizes, strict=True)))
+
+    def _filling(self, group: list[Axis], choice: Choice, complaint: Complaint) -> Iterator[int]:
+        """Sizes at which an input has just as many elements as the failing node's constants call for."""
+        flow, names = self.planner.flow, {axis.name for axis in group}
+        weights = [
+            weight for name in (complaint.node.inputs if complaint.node else ()) if (weight := flow.weight(name))
+        ]
+        counts = [size for weight in weights for size in weight.shape] + [*(complaint.reshape or ())[1:]]
+        for name in group[0].inputs[:1]:
+            power = sum(axis in names for axis in self.planner.shapes[name])
+            rest = math.prod(self._shape(name, choice.changed(dict.fromkeys(names, 1))))
+            for count in counts if rest else ():
+                if count > 0 and (side := round((count / rest) ** (1 / power))) ** power * rest == count:
+                    yield side
 
     def _is_affordable(self, choice: Choice) -> bool:
         return all(
@@ -208,6 +227,8 @@ class Plan:
         assert idea.fill
         # Each input has its own stream, so that changing one leaves the others as they were.
         seed = zlib.crc32(f"{self.request.seed}:{value.name}".encode(errors="replace"))
-        shape = self._shape(value.name, choice)
-        recipe = Recipe(idea.fill, tensor.dtype, shape, seed, inner.kind if inner.element else None, inner.key_dtype)
+        shape, fill = self._shape(value.name, choice), idea.fill
+        if isinstance(fill.a, tuple):
+            fill = Fill(fill.generator, fill.a[: max(math.prod(shape), 1)])
+        recipe = Recipe(fill, tensor.dtype, shape, seed, inner.kind if inner.element else None, inner.key_dtype)
         return Feed(value.name, inner.dtype, shape, recipe, idea.reason)

@@ -1,8 +1,11 @@
 """Values that are typed or pasted: JSON, Python's lists, what numpy and PyTorch print, or a plain table."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,7 +34,7 @@ def read_text(text: str, declared: Value, options: ReadOptions) -> Data:
     if wrapped := _WRAPPER.fullmatch(bare):
         bare = wrapped[1]
     is_string = inner.dtype == "string"
-    if bare.startswith(("[", "{") if is_string else tuple(_CLOSERS)):
+    if re.match(r"""[\[{\s]+["'\]]""", bare) if is_string else bare.startswith(tuple(_CLOSERS)):
         return from_nested(parse_nested(bare, declared.name), declared)
     tensor = Value(declared.name, inner.innermost.dtype, inner.innermost.shape)
     if is_string and "\n" not in text.strip() and (shape := shape_for((1,), tensor)) is not None:
@@ -120,7 +123,9 @@ def _parse(token: str, tokens: Iterator[str], name: str, depth: int) -> Any:
         what = f"a stray {quoted(token)}" if token else "a bracket that is never closed"
         raise InputError(name, f"has {what}.", "Check its brackets and commas.")
     if len(token) > 1 and token[0] == token[-1] and token[0] in "\"'":
-        return re.sub(r"\\(.)", lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), token[1:-1])
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(token)
+        return token[1:-1]
     return None if token in ("None", "null") else token
 
 

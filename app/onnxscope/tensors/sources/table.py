@@ -17,6 +17,7 @@ from onnxscope.tensors.sources.source import ReadOptions
 
 _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[ ;,\t]*\n', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
+_ENCLOSED = re.compile(r'"(?:[^"]|"")*"')
 _MISSING = {"na", "n/a", "null", "none", "-", "?", "#n/a"}
 _ONE_COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -36,6 +37,9 @@ def read_table(text: str, declared: Value, options: ReadOptions) -> Array:
     if declared.dtype == "string":
         return _strings(text, delimiter or _delimiter(text, options, spaces=False), declared, options)
     delimiter = delimiter or _delimiter(text, options, spaces=True)
+    if options.decimal is None and re.fullmatch(r"\s*[+-]?[1-9]\d{0,2},0\d\d\s*", text):
+        problem = f"has {quoted(text.strip())}, where the comma may part values, or mark decimals or thousands."
+        raise InputError(declared.name, problem, "Write it without the comma, or with a space after it.")
     try:
         return _numbers(text, delimiter, declared, options)
     except InputError:
@@ -57,7 +61,11 @@ def _delimiter(text: str, options: ReadOptions, *, spaces: bool) -> str:
         if candidate == "," and options.decimal == "comma":
             continue
         # In "1,5 2,5" the spaces part the numbers.
-        if candidate == "," and spaces and all(re.search(r"\d,\d+ +[-+]?\d", line) for line in lines):
+        if (
+            candidate == ","
+            and spaces
+            and all(re.search(r"\d,\d+ +[-+]?\d+,\d|^[-+]?\d+ +[-+]?\d+,\d+$", line) for line in lines)
+        ):
             break
         if 2 * sum(candidate in line for line in lines) >= max(len(lines), 1):
             return candidate
@@ -66,10 +74,16 @@ def _delimiter(text: str, options: ReadOptions, *, spaces: bool) -> str:
 
 def _rows(text: str, delimiter: str, name: str) -> list[_Row]:
     if delimiter == " ":
-        text = "\n".join(" ".join(line.replace("\t", " ").split(" ")).strip(" ") for line in text.split("\n"))
+        text = "\n".join(line.replace("\t", " ").strip(" ") for line in text.split("\n"))
     reader = csv.reader(io.StringIO(text), delimiter="\x1f" if delimiter == "\n" else delimiter, skipinitialspace=True)
+    lines = text.split("\n")
     try:
-        rows = [_Row(reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+        # A lone pair of quotes is a missing value, not a blank line.
+        rows = [
+            _Row(reader.line_num, cells)
+            for cells in reader
+            if any(map(str.strip, cells)) or lines[reader.line_num - 1] == '""'
+        ]
     except csv.Error as error:
         raise InputError(name, f"cannot be read at line {reader.line_num}: {error}.", "Check its quotes.") from error
     if not rows:
@@ -78,8 +92,12 @@ def _rows(text: str, delimiter: str, name: str) -> list[_Row]:
 
 
 def _strings(text: str, delimiter: str, declared: Value, options: ReadOptions) -> Array:
-    whole_lines = len(declared.shape or ()) < 2 and len(text.strip().splitlines()) > 1
-    rows = _rows(text, "\n" if whole_lines else delimiter, declared.name)
+    lines = [_Row(number, [line]) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if len(declared.shape or ()) < 2 and len(lines) > 1:
+        # Each line is one string. Quotes are CSV's only where they enclose a whole line.
+        rows = [_Row(n, [line[1:-1].replace('""', '"') if _ENCLOSED.fullmatch(line) else line]) for n, (line,) in lines]
+    else:
+        rows = _rows(text, delimiter, declared.name)
     one_too_many = not shape_for((len(rows), len(rows[-1].cells)), declared) and len(rows) > 1
     if options.header == "yes" or (options.header is None and one_too_many):
         rows = rows[1:] or rows
@@ -88,9 +106,7 @@ def _strings(text: str, delimiter: str, declared: Value, options: ReadOptions) -
 
 
 def _numbers(text: str, delimiter: str, declared: Value, options: ReadOptions) -> Array:
-    rows = [
-        row for row in _rows(text, delimiter, declared.name) if not re.match(r"\s*(#(?![A-Z/0!]+$)|//)", row.cells[0])
-    ]
+    rows = [row for row in _rows(text, delimiter, declared.name) if not _is_comment(row.cells)]
     rows = _without_margins(_without_headers(rows, declared, options))
     if not rows:
         came = quoted(text.strip().partition("\n")[0])
@@ -122,17 +138,26 @@ def _without_headers(rows: list[_Row], declared: Value, options: ReadOptions) ->
     if start == 0 and len(rows) > 1 and (options.header == "yes" or _is_numbered_header(rows, declared)):
         start = 1
     body = rows[start:]
-    # pandas writes its row numbers under an empty heading.
-    if start and not rows[start - 1].cells[0].strip() and [row.cells[0] for row in body] == _counting(len(body)):
+    # pandas and R write the rows' own labels under an empty heading.
+    heading = rows[start - 1].cells if start else []
+    if body and len(heading) == len(body[0].cells) > 1 and not heading[0].strip():
         return [_Row(row.line, row.cells[1:]) for row in body]
     return body
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's errors start with # too."""
+    first = cells[0].strip()
+    return first.startswith(("#", "//")) and not re.fullmatch(r"##+|#[A-Z][A-Z/0]*[!?]?", first)
+
+
 def _is_heading(cells: list[str], width: int) -> bool:
     """A mistyped or missing value must not be taken for a heading, and dropped."""
-    if re.match(r"[-+.]?\d", cells[0]) or cells[0].lower() in _MISSING or _is_number(cells[0]):
+    if not cells or cells[0].lower() in _MISSING or _is_number(cells[0]) or re.fullmatch(r".?[.,]\d+", cells[0]):
         return False
-    return len(cells) != width or not any(map(_is_number, cells))
+    if any(map(_is_number, cells)):
+        return len(cells) < width and not cells[0][0].isdigit()
+    return bool(re.search(r"[^\W\d]", cells[0])) and (width > 1 or not re.match(r"[-+.]?\d\S*$", cells[0]))
 
 
 def _is_numbered_header(rows: list[_Row], declared: Value) -> bool:

@@ -104,8 +104,6 @@ class ComparePage(Page):
         self.summary.show_text(str(text))
         restyle(self.summary, "role", "muted" if state.running else "bad" if problem else "heading")
         self.table.setVisible(bool(state.setups))
-        self.details.setVisible(bool(rows))
-        self._empty.setVisible(not rows)
         self._empty.say(
             *(
                 ("busy", "Comparing…", "Stop keeps what is known by then.")
@@ -129,9 +127,13 @@ class ComparePage(Page):
         notable = (line for line, entry in enumerate(comparison.rows) if entry.matches is False or not entry.outcome.ok)
         chosen = next(notable, len(done) - 1) if state.running else position
         self.table.selectRow(max(min(chosen, len(state.setups) - 1), 0))
+        self._show_row()
 
     def _show_row(self) -> None:
-        if self.state and 0 <= self._position < len(self.state.comparison.rows):
+        has_result = self.state is not None and 0 <= self._position < len(self.state.comparison.rows)
+        self.details.setVisible(has_result)
+        self._empty.setVisible(not has_result)
+        if self.state and has_result:
             self.details.show_row(self.state.comparison, self._position)
 
     def _edit(self, position: int | None) -> None:

@@ -29,7 +29,7 @@ class RunPage(Page):
         self.run = button("Run", self.start, primary=True, tip="Run the model on these inputs (Ctrl+R)")
         self.repeats = named(QSpinBox(minimum=1, maximum=1_000_000), "Number of runs")
         self.repeats.setToolTip("Run several times, for the median and p95")
-        self.repeats.setFixedWidth(76)
+        self.repeats.setFixedWidth(92)
         self.repeats.valueChanged.connect(self._refresh)
         self._times = Label("", "muted")
         self.sets = QPushButton("Input set")

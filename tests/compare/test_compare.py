@@ -11,6 +11,7 @@ from onnxscope.compare.results import Comparison, Row
 from onnxscope.model.read import read_model
 from onnxscope.runtimes.choose import obtain
 from onnxscope.tensors.figures import Tolerance
+from onnxscope.trial import observe
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.setup import Limits, OptLevel, Setup
@@ -70,8 +71,8 @@ def test_of_two_faulty_fusions_the_first_is_named_a_few_tensors_at_a_time(tmp_pa
     model = read_model(save(build(graph, weights=weights), tmp_path / "m.onnx"))
     stop = threading.Event()
     runtime = obtain(str(python_of("1.28.0")), print, stop)
-    monkeypatch.setattr(divergence, "STRETCH_BYTES", 200)
-    monkeypatch.setattr(divergence, "_FIRST_STRETCH", 4)
+    monkeypatch.setattr(observe, "STRETCH_BYTES", 200)
+    monkeypatch.setattr(divergence, "FIRST_STRETCH", 4)
     setups = Setup(runtime=runtime), Setup(runtime=runtime, opt_level=OptLevel.NONE)
     found = divergence.find_divergence(model, setups, {"x": weights["w"]}, Limits(), Tolerance(), stop, print)
     assert (found.node, found.fused_with, found.exact) == ("add1", ("same1", "mul1"), True)

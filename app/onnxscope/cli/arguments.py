@@ -11,7 +11,7 @@ from onnxscope import __version__
 from onnxscope.base.errors import UserError
 from onnxscope.base.units import parse_size
 
-PAGES = ("overview", "run", "compare")
+PAGES = ("overview", "graph", "run", "compare")
 _RUNTIME = "a version, a requirement, a Python or its environment, or a libonnxruntime file"
 
 
@@ -50,6 +50,7 @@ def _run(parser: ArgumentParser) -> None:
     parser.add_argument("--load-only", action="store_true", help="load the model, and do not run it")
     parser.add_argument("--repeat", type=_whole(1, 1_000_000), default=1, metavar="N", help="run N times, and time it")
     parser.add_argument("--save-outputs", type=Path, metavar="OUT.npz", help="also .npy, .pb, .json, .csv or .wav")
+    parser.add_argument("--tensor", action="append", default=[], metavar="NAME", help="make this tensor an output too")
     parser.add_argument("--output", action="append", default=[], metavar="NAME", help="save only this output")
     _setup(parser)
     _inputs(parser)
@@ -71,6 +72,34 @@ def _compare(parser: ArgumentParser) -> None:
     add("--no-divergence", action="store_true", help="do not look for where results first differ")
     add("--export", type=Path, metavar="OUT.md", help="also .csv or .json")
     add("--reports", type=Path, metavar="DIR", help="write a report for each setup")
+    _inputs(parser)
+    _limits(parser)
+
+
+def _graph(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("--out", type=Path, required=True, metavar="OUT.svg")
+    add("--open-all", action="store_true", help="open every group")
+    add("--fold-shapes", action="store_true", help="leave out the nodes that only work out shapes")
+    add("--optimized", action="store_true", help="the graph as ONNX Runtime optimizes it under the setup")
+    _setup(parser)
+    _limits(parser)
+
+
+def _cut(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add(
+        "--node",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="NAME",
+        help="of a node or its output; * is any text",
+    )
+    add("--out", type=Path, required=True, metavar="OUT.onnx", help="its inputs go in OUT.inputs.npz")
+    _setup(parser)
     _inputs(parser)
     _limits(parser)
 
@@ -200,6 +229,8 @@ SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "inspect": ("Show a model's inputs, outputs, figures and findings.", _inspect),
     "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
     "compare": ("Run a model under several setups, and compare their results and speed.", _compare),
+    "graph": ("Draw a model's graph as SVG.", _graph),
+    "cut": ("Save some nodes as a model of their own, with the inputs that reach them.", _cut),
     "providers": ("List a runtime's execution providers, and why any cannot be used.", _providers),
     "runtimes": ("List, add or remove ONNX Runtime releases, environments and libraries.", _runtimes),
     "history": ("List past outcomes, or export the report of one.", _history),

@@ -35,7 +35,7 @@ def main(options: Namespace) -> int:
     # Inputs are checked before anything is loaded, except for an .ort model, which must be loaded to tell its own.
     plan = None if options.load_only or model.format is Format.ORT else _plan(options, model)
     with Session(model, setup_from(options), limits_from(options)) as session, stopping_on_ctrl_c(session.stop):
-        outcome = session.load()
+        outcome = session.load(exposed=[name for name in options.tensor if name not in _outputs(model)])
         refuse_damaged(model, outcome)
         if (outcome.status, outcome.stage) == (Status.ERROR, Stage.START):
             raise UserError(outcome.message, outcome.advice)
@@ -61,11 +61,17 @@ def main(options: Namespace) -> int:
     return 0 if outcome.as_expected else 1
 
 
+def _outputs(model: Model) -> list[str]:
+    return [value.name for value in model.graph.outputs]
+
+
 def _plan(options: Namespace, model: Model) -> "Plan":
     from onnxscope.cli.input_options import plan_from
     from onnxscope.tensors.save import check_format
 
-    outputs = [value.name for value in model.graph.outputs]
+    for name in set(options.tensor) - {name for node in model.graph.nodes for name in node.outputs}:
+        raise UserError(f"No node of the main graph makes {quoted(name)}.", "The Graph page names each tensor.")
+    outputs = list(dict.fromkeys([*_outputs(model), *options.tensor]))
     for name in set(options.output) - set(outputs):
         raise UserError(f"The model has no output {quoted(name)}.", f"It has {listed(list(map(quoted, outputs)), 12)}.")
     if options.save_outputs:

@@ -17,6 +17,7 @@ from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.inputs import Inputs
 from onnxscope.trial import verdict
+from onnxscope.trial.observe import Observer
 from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
 from onnxscope.trial.probe import probe_providers
 from onnxscope.trial.running import run_inputs, run_plan
@@ -151,12 +152,8 @@ class Comparer:
         return replace(row, agreements=agreements, matches=all(judged) if judged else None)
 
     def _profile(self, setup: Setup, inputs: Inputs) -> tuple[NodeTime, ...]:
-        """A separate run, because profiling slows it by a tenth or more."""
-        # A graph that a provider has compiled cannot be saved; its profile then keeps the provider's own names.
-        for keep_optimized in (True, False):
-            with Session(self._model, replace(setup, profile=True), self._method.limits, self._stop) as session:
-                if session.load(keep_optimized=keep_optimized).worked:
-                    return session.run(inputs.values, 2).profile
+        with suppress(UserError):
+            return Observer(self._model, setup, self._method.limits, self._stop).profile(inputs.values)
         return ()
 
 

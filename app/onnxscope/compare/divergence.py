@@ -8,24 +8,20 @@ that changes them is halved, until only the tensors inside the fusion are left u
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from onnxscope.base.errors import CancelledError
-from onnxscope.base.units import MB
+from onnxscope.base.errors import UserError
 from onnxscope.compare.results import Divergence, ErrorPoint
 from onnxscope.model.graph import Model, Node
-from onnxscope.model.order import in_order
 from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.statistics import measure, tensors_in
-from onnxscope.trial.outcome import Status
-from onnxscope.trial.session import Session
+from onnxscope.trial.observe import FIRST_STRETCH, STRETCH_BYTES, Observer, next_stretch, tensors_of
 from onnxscope.trial.setup import Limits, Setup
 
-STRETCH_BYTES = 256 * MB
 MOST_LOADS = 100
-_FIRST_STRETCH = 32
 
 Values = Mapping[str, Data]
 
@@ -46,12 +42,9 @@ def find_divergence(
     progress: Callable[[str], object],
 ) -> Divergence | None:
     def run(setup: Setup, exposed: Sequence[str]) -> Values:
-        with Session(model, setup, limits, stop) as session:
-            outcome = session.load(exposed=exposed)
-            outcome = session.run(inputs) if outcome.worked else outcome
-            if outcome.status is Status.CANCELLED:
-                raise CancelledError
-            return session.outputs
+        with suppress(UserError):
+            return Observer(model, setup, limits, stop).values(inputs, exposed)
+        return {}
 
     return _Search(model, lambda side, exposed: run(setups[side], exposed), tolerance, progress).find()
 
@@ -65,14 +58,7 @@ class _Search:
         progress: Callable[[str], object],
     ) -> None:
         self._run, self._tolerance, self._progress = run, tolerance, progress
-        nodes = in_order(model.graph)
-        read = {name for node in nodes for name in node.all_inputs()} | {value.name for value in model.graph.outputs}
-        self._tensors = [
-            _Tensor(position, name, node)
-            for position, node in enumerate(nodes)
-            for name in node.outputs
-            if name in read and not node.constant
-        ]
+        self._tensors = [_Tensor(position, *entry) for position, entry in enumerate(tensors_of(model))]
         self._unobserved = [run(side, ()) for side in (0, 1)]
         self._points: dict[str, ErrorPoint] = {}
         self._first: _Tensor | None = None
@@ -81,13 +67,13 @@ class _Search:
     def find(self) -> Divergence | None:
         if not all(self._unobserved):
             return None
-        start, count = 0, _FIRST_STRETCH
+        start, count = 0, FIRST_STRETCH
         while start < len(self._tensors) and self._loads < MOST_LOADS:
             self._progress(f"Looking for the first divergence: tensor {start + 1:,} of {len(self._tensors):,}")
             self._bytes_seen = 0
             self._examine(self._tensors[start : start + count], [None, None])
             start += count
-            count = max(min(4 * count, count * STRETCH_BYTES // max(self._bytes_seen, 1)), 1)
+            count = next_stretch(count, self._bytes_seen)
         self._compare([tensor for tensor in self._tensors if tensor.name in self._unobserved[0]], self._unobserved)
         first = self._first
         if first is None:

@@ -37,12 +37,14 @@ class Banner(Notice):
         self.retry = button("", commands.retry)
         self.details = button("Details", commands.show_details)
         self.export = button("", commands.export_report)
-        super().__init__(self.retry, self.details, self.export)
+        self.node = button("Show node", commands.show_failed_node)
+        super().__init__(self.retry, self.node, self.details, self.export)
 
     def show_document(self, document: Document) -> None:
         report = None if document.busy or document.problem else document.report
         self.details.setVisible(report is not None)
         self.export.setVisible(report is not None)
+        self.node.setVisible(bool(report and report.outcome.node))
         remedy = report.remedy if report else None
         self.retry.setVisible(remedy is not None)
         self.retry.setText(remedy.title if remedy else "")

@@ -85,6 +85,10 @@ class Commands(QObject):
         if document and document.report and document.report.remedy:
             self._workspace.configure(document.report.remedy.setup, self._workspace.limits)
 
+    def show_failed_node(self) -> None:
+        if (document := self._workspace.current) and document.report and document.report.outcome.node:
+            self._workspace.show_node(document.report.outcome.node)
+
     def edit_options(self) -> None:
         from onnxscope.gui.dialogs.options import OptionsDialog
 

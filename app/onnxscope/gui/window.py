@@ -38,7 +38,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.resize(1280, max(min(800, self.screen().availableSize().height()), 680))
         self.pages: dict[str, Page] = {
-            "overview": OverviewPage(),
+            "overview": OverviewPage(workspace.show_node),
+            "graph": LazyPage(workspace, "onnxscope.gui.pages.graph.page", "GraphPage", "numpy"),
             "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.running"),
             "compare": LazyPage(
                 workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
@@ -55,6 +56,7 @@ class MainWindow(QMainWindow):
         self._lay_out()
         self._add_view_actions()
         workspace.changed.connect(self._refresh)
+        workspace.graph_wanted.connect(lambda: self.show_page("graph"))
         workspace.refused.connect(self._on_refused)
         self._tabs.currentChanged.connect(self._refresh)
         self._refresh()
@@ -144,6 +146,8 @@ class MainWindow(QMainWindow):
         self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome)
         self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
         self._try_again.setVisible(bool(document and document.problem))
+        if isinstance(self.page, LazyPage) and document:
+            self.page.prepare()
         if document and document.inspection:
             self.stale_notice.setVisible(document.stale)
             self.banner.show_document(document)

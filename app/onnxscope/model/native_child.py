@@ -30,7 +30,23 @@ def _check(model: bytes) -> bytes:
     return f"{checker}\0{inference}".encode()
 
 
-TASKS = {"parse": _parse, "check": _check}
+def _infer(model: bytes) -> bytes:
+    import onnx
+
+    return onnx.shape_inference.infer_shapes(model, data_prop=True).graph.SerializeToString()
+
+
+def _document(request: bytes) -> bytes:
+    import onnx
+
+    opset, domain, op_type = request.decode().split("\0", 2)
+    schema = onnx.defs.get_schema(op_type, int(opset), domain)
+    parts = [f"{part.name}: {part.description}" for part in schema.inputs]
+    parts += [f"{part.name}: {part.description}" for part in schema.attributes.values()]
+    return "\n\n".join([schema.doc or "", *parts]).encode()
+
+
+TASKS = {"parse": _parse, "check": _check, "infer": _infer, "document": _document}
 
 
 def serve(arguments: list[str]) -> int:

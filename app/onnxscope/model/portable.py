@@ -15,13 +15,16 @@ _PLAIN_ATTRIBUTES = {pb.AttributeProto.INT, pb.AttributeProto.INTS, pb.Attribute
 
 def portable_skeleton(model: Model) -> bytes:
     proto = pb.ModelProto.FromString(model.skeleton)
-    tensors = list(_graph_tensors(proto.graph))
-    for function in proto.functions:
-        tensors += _node_tensors(function.node)
-    for tensor, checker_reads_it in tensors:
+    for tensor, checker_reads_it in tensors_in_model(proto):
         if tensor.external_data:
             _detach(model, tensor, checker_reads_it)
     return proto.SerializeToString()
+
+
+def tensors_in_model(proto: "pb.ModelProto") -> list[tuple["pb.TensorProto", bool]]:
+    """Each tensor, and whether the checker reads its data."""
+    in_functions = (entry for function in proto.functions for entry in _node_tensors(function.node))
+    return [*_graph_tensors(proto.graph), *in_functions]
 
 
 def _detach(model: Model, tensor: "pb.TensorProto", checker_reads_it: bool) -> None:
@@ -38,7 +41,6 @@ def _detach(model: Model, tensor: "pb.TensorProto", checker_reads_it: bool) -> N
 
 
 def _graph_tensors(graph: "pb.GraphProto") -> Iterator[tuple["pb.TensorProto", bool]]:
-    """Each tensor, and whether the checker reads its data."""
     yield from ((tensor, False) for tensor in graph.initializer)
     for sparse in graph.sparse_initializer:
         yield from ((sparse.values, False), (sparse.indices, True))

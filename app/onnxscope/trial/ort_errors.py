@@ -45,6 +45,11 @@ def essence(message: str) -> str:
     return shorten(words or message, 420).rstrip(". ") + "."
 
 
+def node_named(message: str) -> str | None:
+    names = re.findall(r"Name:'(.+?)'|in node \((.+?)\)|Node \((.+?)\)|node with name '(.+?)'", message[:4000])
+    return "".join(names[-1]) if names else None
+
+
 def is_allocation_failure(message: str) -> bool:
     return bool(_ALLOCATION_FAILED.search(message))
 

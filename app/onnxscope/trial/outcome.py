@@ -53,6 +53,8 @@ class Outcome(Record, kw_only=True):
     exit_code: int | None = None
     optimizer: str | None = None
     """The optimizer that the log shows at work when the load ended."""
+    node: str | None = None
+    """The node that an error names."""
     c_call: str | None = None
     """The function of the C API in flight, for a runtime that is a library."""
     runtime_package: str = "onnxruntime"

@@ -84,6 +84,7 @@ def _search(session: Session, plan: Plan, repeats: int, start: Choice) -> tuple[
 
 def _reworded(outcome: Outcome, plan: Plan, inputs: Inputs) -> Outcome:
     complaint = read_complaint(plan.planner.flow, outcome.error or "")
+    outcome = replace(outcome, node=complaint.node.label if complaint.node else outcome.node)
     blamed = blame(plan.planner, inputs, complaint)
     if blamed is None or ort_errors.advice(outcome.error or ""):
         return outcome

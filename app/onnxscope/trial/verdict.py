@@ -150,7 +150,7 @@ def runtime_name(outcome: Outcome) -> str:
 
 
 def _raised(outcome: Outcome, raised: protocol.Failed, doing: str) -> Outcome:
-    outcome = replace(outcome, error=raised.message or raised.kind)
+    outcome = replace(outcome, error=raised.message or raised.kind, node=ort_errors.node_named(raised.message))
     name, words = runtime_name(outcome), ort_errors.essence(raised.message or raised.kind)
     if raised.kind == "MemoryError" or ort_errors.is_allocation_failure(raised.message):
         headline = f"{name} ran out of memory while {doing}."

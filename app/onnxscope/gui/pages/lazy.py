@@ -32,7 +32,9 @@ class LazyPage(Page):
     def show_document(self, document: Document) -> None:
         if self.inner:
             self.inner.show_document(document)
-        elif not self._importing:
+
+    def prepare(self) -> None:
+        if not self._importing:
             self._importing = True
             import_late(self._module, self._build, self._without_qt)
 

@@ -1,6 +1,7 @@
 """The Overview page: a model's inputs and outputs, its findings and its figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QWidget
@@ -15,6 +16,7 @@ from onnxscope.gui.widgets.basics import (
     Card,
     IconLabel,
     Label,
+    button,
     column,
     panel,
     row,
@@ -33,8 +35,9 @@ _LETTERS_IN_HALF_A_PAGE = 62
 
 
 class OverviewPage(Page):
-    def __init__(self) -> None:
+    def __init__(self, show_node: Callable[[str], None]) -> None:
         super().__init__()
+        self._show_node = show_node
         self._area = scrolling()
         self._area.setAccessibleName("Overview")
         self.setLayout(column(self._area))
@@ -57,7 +60,7 @@ class OverviewPage(Page):
             self._area.setWidget(panel(self._content))
         if (findings := (document.findings, _checker_note(document))) != self._findings:
             self._findings = findings
-            self._findings_card = swap(self._content, self._findings_card, _findings(*findings))
+            self._findings_card = swap(self._content, self._findings_card, _findings(*findings, self._show_node))
 
 
 def _side_by_side(*cards: QWidget) -> QBoxLayout:
@@ -90,7 +93,7 @@ def _checker_note(document: Document) -> str:
     return "The graph passes onnx's checker and shape inference." if document.checker_findings == [] else ""
 
 
-def _findings(findings: Sequence[Finding], checker_note: str) -> Card:
+def _findings(findings: Sequence[Finding], checker_note: str, show_node: Callable[[str], None]) -> Card:
     card = Card("Findings")
     card.note.setText(f"{len(findings) or 'None'}   {checker_note}")
     for finding in findings[:_MOST_FINDINGS]:
@@ -102,6 +105,8 @@ def _findings(findings: Sequence[Finding], checker_note: str) -> Card:
             Label(finding.advice, "muted", wrap=True),
         )
         line.addLayout(column(*words, gap=1), 1)
+        if finding.nodes:
+            line.addWidget(button("Show node", partial(show_node, finding.nodes[0])), 0, Qt.AlignmentFlag.AlignTop)
         card.body.addLayout(line)
     if len(findings) > _MOST_FINDINGS:
         card.body.addWidget(Label("`onnxscope inspect` lists the rest.", "muted"))

@@ -55,6 +55,7 @@ class Comparing(QObject):
 
     def _forget(self) -> None:
         self.comparison, self.reports, self.problem = Comparison(), [], None
+        self.runner.document.comparison = None
         self.changed.emit()
 
     def _start(self, plan: Plan, method: Method) -> None:
@@ -100,6 +101,7 @@ class Comparing(QObject):
     def _update(self, changes: Mapping[str, object]) -> None:
         for name, value in changes.items():
             setattr(self, name, value)
+        self.runner.document.comparison = self.comparison
         self.changed.emit()
 
 

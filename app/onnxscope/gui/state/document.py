@@ -17,6 +17,7 @@ from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.setup import Limits, Setup
 
 if TYPE_CHECKING:
+    from onnxscope.compare.results import Comparison
     from onnxscope.gui.state.runner import Runner
     from onnxscope.report.record import Report
     from onnxscope.tensors.data import Data
@@ -29,6 +30,7 @@ Step = Callable[["Session"], tuple[Outcome, "Inputs | None"]]
 class Document(QObject):
     changed = Signal()
     was_read = Signal()
+    closed = Signal()
 
     def __init__(self, path: Path, trials: Lane) -> None:
         super().__init__()
@@ -43,6 +45,8 @@ class Document(QObject):
         self.checking = False
         self.session: Session | None = None
         self.activity: str | None = None
+        self.comparison: Comparison | None = None
+        self.node_to_show: str | None = None
         self.runner: Runner | None = None
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}
@@ -176,6 +180,7 @@ class Document(QObject):
 
     def close(self) -> None:
         self._obsolete.set()
+        self.closed.emit()
         if self.runner:
             self.runner.save_pending()
         self.release()

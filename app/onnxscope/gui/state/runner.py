@@ -106,6 +106,20 @@ class Runner(QObject):
             self.save()
             self._prepare(proceed)
 
+    def planning(self) -> Callable[[], Plan]:
+        """A function for another thread, which gives the plan of the current inputs or says what is wrong."""
+        model, inputs, others = self._model, self.inputs, self.other_outputs()
+        known = self.preview.planner if self.preview else None
+        assert model
+
+        def plan() -> Plan:
+            preview = _preview(known or Planner(model), inputs, others)
+            if not preview.plan:
+                raise UserError(str(next(iter(preview.problems.values()))), "It is on the Run page.")
+            return preview.plan
+
+        return plan
+
     def start_of(self, plan: Plan) -> Choice:
         """Where the search begins: at what it found last time, if nothing has changed since."""
         found = self._found

@@ -33,6 +33,7 @@ class Workspace(QObject):
     changed = Signal()
     """The selection, the selected model or the setup has changed."""
     refused = Signal(UserError)
+    graph_wanted = Signal()
 
     def __init__(self, *, autoload: bool = True, check: bool = True) -> None:
         super().__init__()
@@ -45,7 +46,7 @@ class Workspace(QObject):
         self.stores = Lane()
         self.catalogue = Catalogue(self)
         self.catalogue.changed.connect(self._on_catalogue_changed)
-        self._autoload, self._check = autoload, check
+        self._autoload, self.checks = autoload, check
         self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._look_at_disk)
         self._disk_timer.start()
@@ -99,6 +100,12 @@ class Workspace(QObject):
                 document.wants_load = True
             else:
                 document.load(self.setup, self.limits)
+
+    def show_node(self, label: str) -> None:
+        if self.current:
+            self.current.node_to_show = label
+            self.graph_wanted.emit()
+            self.changed.emit()
 
     def runner_of(self, document: Document) -> "Runner":
         from onnxscope.gui.state.runner import Runner
@@ -183,7 +190,7 @@ class Workspace(QObject):
             if outdated or ((self._autoload or document.wants_load) and not session):
                 document.wants_load = False
                 self.load()
-            if self._check:
+            if self.checks:
                 self._check_timer.start()
 
     def _check_current(self) -> None:

@@ -82,7 +82,7 @@ class ErrorChart(_Chart):
         super().__init__("The error along the graph")
         self.left.setWidth(self.fontMetrics().horizontalAdvance("0.0001") + 14)
         self.left.setTicks([[(-9, "0"), (-6, "1e-6"), (-3, "0.001"), (0, "1")]])
-        self.bottom.setLabel("node")
+        self.bottom.setLabel("tensor")
 
     def redraw(self) -> None:
         self.canvas.clear()

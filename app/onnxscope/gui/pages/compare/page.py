@@ -47,6 +47,7 @@ class ComparePage(Page):
             button("Remove", lambda: self._rearrange(lambda setups, _: setups)),
         ]
         self._method_button = button("Method…", self._edit_method, tip="Tolerances, runs and profiling")
+        self._node = button("Show first divergence", self._show_divergence)
         self.export = button("Export…", self._ask_where)
         self.summary = Label(wrap=True)
         self.table = Table("Setups", wording.HEADERS, numbers=wording.NUMBER_COLUMNS, most_rows=5)
@@ -56,7 +57,7 @@ class ComparePage(Page):
         self.table.doubleClicked.connect(self._for_a_row[0].click)
         self.details = RowDetails(self._export_report)
         self._empty = EmptyState("play", "Press Compare", _HOW)
-        bar = row(self.compare, self._add, *self._for_a_row, STRETCH, self._method_button, self.export)
+        bar = row(self.compare, self._add, *self._for_a_row, STRETCH, self._node, self._method_button, self.export)
         layout = column(bar, self.summary, self.table, margin=MARGIN)
         layout.addWidget(self.details, 1)
         layout.addWidget(self._empty, 1)
@@ -97,6 +98,7 @@ class ComparePage(Page):
             control.setEnabled(idle)
         for control in self._for_a_row:
             control.setEnabled(idle and bool(state.setups))
+        self._node.setVisible(state.comparison.divergence is not None)
         self.export.setEnabled(idle and bool(rows))
         problems = [*(runner.preview.problems.values() if runner.preview else ())]
         problem = state.problem or (problems and f"{problems[0]} It is on the Run page.")
@@ -155,6 +157,10 @@ class ComparePage(Page):
             others = list(self.state.setups)
             chosen = others.pop(self._position)
             self.state.set_setups(arrange(others, chosen))
+
+    def _show_divergence(self) -> None:
+        if self.state and self.state.comparison.divergence:
+            self._workspace.show_node(self.state.comparison.divergence.node)
 
     def _edit_method(self) -> None:
         MethodDialog(self, self._method, self._set_method).open()

@@ -1,0 +1,33 @@
+"""One weight or tensor, with its statistics and the Run page's views."""
+
+from PySide6.QtWidgets import QWidget
+
+from onnxscope.base.text import printable, shorten
+from onnxscope.gui.dialogs.dialog import Dialog
+from onnxscope.gui.viewers.viewer import TensorViewer
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
+from onnxscope.tensors.data import Data, describe
+from onnxscope.tensors.figures import Statistics
+from onnxscope.tensors.statistics import measure
+
+
+class TensorDialog(Dialog):
+    def __init__(self, parent: QWidget, name: str, data: Data) -> None:
+        super().__init__(parent, printable(shorten(name, 100)))
+        self.data, self._kind = data, str(describe(name, data))
+        self.figures, self.viewer = Label(self._kind, wrap=True), TensorViewer()
+        layout = column(
+            Label(shorten(name, 300), "heading", wrap=True),
+            self.figures,
+            row(STRETCH, button("Close", self.accept)),
+            margin=16,
+        )
+        layout.insertWidget(2, self.viewer, 1)
+        self.setLayout(layout)
+        self.resize(820, 540)
+        self.viewer.show_data(name, data)
+        self.work(lambda: measure(name, data), self._show_figures)
+
+    def _show_figures(self, figures: Statistics) -> None:
+        low, high, mean = figures.cells()
+        self.figures.setText(f"{self._kind}   min {low}   max {high}   mean {mean}   {figures.flag}")

@@ -1,0 +1,1 @@
+"""A model as boxes and edges: `outline` says what there is, `scene` where it goes."""

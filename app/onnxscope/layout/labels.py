@@ -1,0 +1,40 @@
+"""What is written on an edge."""
+
+from collections.abc import Mapping
+
+from onnxscope.base.text import printable, shorten
+from onnxscope.layout.scene import Scene, Wire
+from onnxscope.model.values import Value
+
+_SHORT_TYPES = {"float": "f", "bfloat": "bf", "uint": "u", "int": "i"}
+_LONGEST = 30
+
+
+def edge_label(wire: Wire, types: Mapping[str, Value]) -> str:
+    tensors = {edge.tensor for edge in wire.edges}
+    if len(tensors) > 1:
+        return f"{len(tensors)} tensors"
+    value = types.get(wire.edges[0].tensor)
+    if value is None or value.dtype == "unknown":
+        return ""
+    stem = value.dtype.rstrip("0123456789")
+    dtype = value.dtype.replace(stem, _SHORT_TYPES[stem]) if stem in _SHORT_TYPES else value.dtype
+    sizes = (str(size) if isinstance(size, int) else _short_name(size) for size in value.shape or ())
+    return printable(shorten(f"{dtype} {'×'.join(sizes)}".strip(), _LONGEST))
+
+
+def labelled_wires(scene: Scene) -> dict[int, tuple[float, float]]:
+    """One wire of each box carries a label, at the place given: more would be written over each other."""
+    first: dict[int, int] = {}
+    for index, wire in enumerate(scene.wires):
+        if wire.leaves_its_source and wire.points[0][1] < wire.points[-1][1]:
+            first.setdefault(scene.shown_as[wire.edges[0].source], index)
+    return {
+        index: (scene.wires[index].points[0][0] + 5, scene.wires[index].points[0][1] + 2) for index in first.values()
+    }
+
+
+def _short_name(size: str | None) -> str:
+    if size is None or size.startswith("unk__"):
+        return "?"
+    return size if len(size) <= 6 else size.partition("_")[0][: 5 if size.startswith("batch") else 3]

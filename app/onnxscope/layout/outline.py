@@ -1,0 +1,236 @@
+"""A model as a tree of things to draw, and the tensors that join them."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum, auto
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record, replace
+from onnxscope.base.text import shorten
+from onnxscope.layout import grouping
+from onnxscope.layout.categories import Category, category_of, slot_name
+from onnxscope.model.graph import Graph, Model, Node, Weight
+from onnxscope.model.order import in_cycles
+from onnxscope.model.weights import read_numbers
+
+ROOT = 0
+_MOST_LINES = 5
+_MOST_ITEMS_FROM_FUNCTIONS = 300_000
+_DEEPEST_CALL = 12
+_FEW, _MANY = 5, 130
+
+
+class Role(Enum):
+    GROUP = auto()
+    NODE = auto()
+    INPUT = auto()
+    OUTPUT = auto()
+    MISSING = auto()
+
+
+class Item(Record):
+    key: str
+    """The same for the same thing when the outline is made again."""
+    parent: int
+    role: Role
+    title: str
+    category: Category
+    lines: tuple[str, ...] = ()
+    node: Node | None = None
+    weights: tuple[tuple[str, Weight], ...] = ()
+    problem: str = ""
+    in_main_graph: bool = True
+
+
+class Edge(Record):
+    source: int
+    target: int
+    tensor: str
+
+
+# What a name stands for: the item that makes it, a constant, or None for a size that was folded away.
+_Names = ChainMap[str, int | Weight | None]
+
+
+class Outline:
+    """A parent comes before its children. A node with subgraphs or a function's body has children too."""
+
+    def __init__(
+        self, model: Model, *, fold_shapes: bool = False, origins: Mapping[int, list[Node]] | None = None
+    ) -> None:
+        """`origins` gives, by the id of a node of an optimized model, the nodes that it was made from."""
+        self._origins = origins or {}
+        self.model, self._fold_shapes = model, fold_shapes
+        self.items = [Item("", -1, Role.GROUP, "", Category.GROUP)]
+        self.children: list[list[int]] = [[]]
+        self.edges: list[Edge] = []
+        self._functions = {(function.domain, function.name): function.body for function in model.functions}
+        self._calls: list[Graph] = []
+        self._lines: dict[int, str] = {}
+        self._add_graph(model.graph, ROOT, ChainMap())
+        self.incoming: list[list[Edge]] = [[] for _ in self.items]
+        self.outgoing: list[list[Edge]] = [[] for _ in self.items]
+        for edge in self.edges:
+            self.incoming[edge.target].append(edge)
+            self.outgoing[edge.source].append(edge)
+
+    def ancestors(self, index: int) -> Iterator[int]:
+        while (index := self.items[index].parent) > ROOT:
+            yield index
+
+    def inside(self, index: int) -> list[int]:
+        """The item and all that it holds."""
+        found = [index]
+        for member in found:
+            found += self.children[member]
+        return found
+
+    def containers(self) -> frozenset[int]:
+        return frozenset(index for index, members in enumerate(self.children) if members)
+
+    def opened_at_first(self) -> frozenset[int]:
+        """A small model opens whole. A large one opens its largest groups until there is something to see."""
+        if len(self.items) <= grouping.FLAT_UP_TO:
+            return self.containers()
+        opened, shown = {ROOT}, list(self.children[ROOT])
+        while (closed := [index for index in shown if self.children[index]]) and len(closed) < _FEW:
+            largest = max(closed, key=lambda index: len(self.inside(index)))
+            if len(shown) + len(self.children[largest]) > (_MANY if len(shown) < 4 * _FEW else 0):
+                break
+            opened.add(largest)
+            shown.remove(largest)
+            shown += self.children[largest]
+        return frozenset(opened)
+
+    def reach(self, start: Iterable[int], *, upstream: bool) -> set[int]:
+        """All that feeds these items, or all that they feed."""
+        found = {member for index in start for member in self.inside(index)}
+        pending = list(found)
+        while pending:
+            index = pending.pop()
+            # What runs inside an If or a Loop reaches the outside through that node.
+            if upstream:
+                near = [edge.source for edge in self.incoming[index]]
+                near += self.inside(index) if self.items[index].node else ()
+            else:
+                near = [edge.target for edge in self.outgoing[index]]
+                near += (
+                    [a for a in self.ancestors(index) if self.items[a].node]
+                    if self.items[index].role is Role.OUTPUT
+                    else ()
+                )
+            pending += (fresh := set(near) - found)
+            found |= fresh
+        return found
+
+    def _add(self, item: Item) -> int:
+        self.items.append(replace(item, in_main_graph=False) if self._calls else item)
+        self.children.append([])
+        self.children[item.parent].append(len(self.items) - 1)
+        return len(self.items) - 1
+
+    def _add_graph(self, graph: Graph, parent: int, outer: _Names) -> None:
+        key, names = self.items[parent].key, outer.new_child({weight.name: weight for weight in graph.weights()})
+        outputs = {value.name for value in graph.outputs}
+        hidden = [node for node in graph.nodes if node.constant and node.constant.name not in outputs]
+        for node in grouping.shape_arithmetic(graph, names.keys()) if self._fold_shapes else ():
+            hidden.append(node)
+            names.update(dict.fromkeys(node.outputs))
+        for value in graph.inputs:
+            names[value.name] = self._add(Item(f"{key}<{value.name}", parent, Role.INPUT, value.name, Category.VALUE))
+        nodes = grouping.reading_order(graph, set(map(id, hidden)))
+        placed: dict[int, int] = {}
+        self._add_group(grouping.group(nodes, flat=len(nodes) <= grouping.FLAT_UP_TO), parent, nodes, placed)
+        for position, node in enumerate(nodes):
+            names.update((name, placed[position]) for name in node.outputs if name)
+        problems = _problems(graph)
+        for position, node in enumerate(nodes):
+            self._connect(node, placed[position], parent, names, problems.get(id(node), ""))
+        for value in graph.outputs:
+            index = self._add(Item(f"{key}>{value.name}", parent, Role.OUTPUT, value.name, Category.VALUE))
+            if isinstance(source := self._source(value.name, parent, names), int):
+                self.edges.append(Edge(source, index, value.name))
+
+    def _add_group(self, group: grouping.Group, parent: int, nodes: list[Node], placed: dict[int, int]) -> None:
+        key = self.items[parent].key
+        for member in group.members:
+            if isinstance(member, grouping.Group):
+                held = [nodes[position] for position in member.positions()]
+                lines = f"{len(held):,} nodes", grouping.commonest(held)
+                index = self._add(
+                    Item(f"{key}/{member.title}", parent, Role.GROUP, member.title, Category.GROUP, lines)
+                )
+                self._add_group(member, index, nodes, placed)
+            else:
+                node = nodes[member]
+                is_call = (node.domain, node.op_type) in self._functions
+                category = Category.CONTROL if is_call else category_of(node.op_type, node.domain)
+                placed[member] = self._add(
+                    Item(f"{key}:{node.label}", parent, Role.NODE, node.op_type or "?", category, node=node)
+                )
+
+    def _source(self, name: str, parent: int, names: _Names) -> int | Weight | None:
+        if name not in names:
+            problem = "Nothing produces this tensor."
+            names[name] = self._add(Item(f"?{name}", parent, Role.MISSING, name, Category.VALUE, problem=problem))
+        return names[name]
+
+    def _connect(self, node: Node, index: int, parent: int, names: _Names, problem: str) -> None:
+        lines, weights = [], []
+        for slot, name in enumerate(node.inputs):
+            source = self._source(name, parent, names) if name else None
+            if isinstance(source, int):
+                self.edges.append(Edge(source, index, name))
+            elif name:
+                weights += [(name, source)] if source else []
+                lines.append(f"{slot_name(node.op_type, slot)} {self._describe(source) if source else '⟨sizes⟩'}")
+        lines = (
+            lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], f"{len(lines) - _MOST_LINES + 1} more"]
+        )
+        if len(fused := self._origins.get(id(node), ())) > 1:
+            lines.insert(0, shorten("← " + " + ".join(source.op_type for source in fused), 30))
+        bodies = self._bodies(node)
+        if bodies:
+            lines.insert(0, f"{sum(len(inner.nodes) for _, body in bodies for inner in body.walk()):,} nodes")
+        if self.items[index].category is Category.UNKNOWN:
+            problem = problem or f"The operator is from the custom domain {node.domain}."
+        if lines or problem:
+            self.items[index] = replace(self.items[index], lines=tuple(lines), weights=tuple(weights), problem=problem)
+        for title, body in bodies:
+            self._calls.append(body)
+            key, count = f"{self.items[index].key}/{title}", (f"{len(body.nodes):,} nodes",)
+            holder = self._add(Item(key, index, Role.GROUP, title, Category.GROUP, count)) if len(bodies) > 1 else index
+            self._add_graph(body, holder, names if node.subgraphs else ChainMap())
+            self._calls.pop()
+
+    def _bodies(self, node: Node) -> list[tuple[str, Graph]]:
+        if node.subgraphs:
+            titles = {id(value): name for name, value in node.attributes.items()}
+            return [(titles.get(id(graph), graph.name), graph) for graph in node.subgraphs]
+        body = self._functions.get((node.domain, node.op_type)) if self._functions else None
+        is_recursive = any(body is call for call in self._calls) or len(self._calls) > _DEEPEST_CALL
+        return [(body.name, body)] if body and not is_recursive and len(self.items) < _MOST_ITEMS_FROM_FUNCTIONS else []
+
+    def _describe(self, weight: Weight) -> str:
+        if id(weight) not in self._lines:
+            numbers: tuple[float, ...] = ()
+            with suppress(UserError):
+                is_small = weight.count <= 4 and isinstance(weight.data, bytes)
+                numbers = read_numbers(self.model, weight) if is_small else ()
+            shown = ", ".join(
+                "end" if abs(number) >= 2**63 - 2 and isinstance(number, int) else f"{number:.4g}" for number in numbers
+            )
+            sizes = "×".join(map(str, weight.dense_shape or weight.shape)) or "scalar"
+            self._lines[id(weight)] = shorten(f"= {shown}" if shown else f"⟨{sizes}⟩", 26)
+        return self._lines[id(weight)]
+
+
+def _problems(graph: Graph) -> dict[int, str]:
+    names = Counter(node.name for node in graph.nodes if node.name)
+    tensors = Counter(name for node in graph.nodes for name in node.outputs if name)
+    problems = {id(node): "Another node has the same name." for node in graph.nodes if names[node.name] > 1}
+    for node in graph.nodes:
+        if any(tensors[name] > 1 for name in node.outputs):
+            problems[id(node)] = "Another node produces the same tensor."
+    return problems | dict.fromkeys(map(id, in_cycles(graph)), "It is in a cycle.")

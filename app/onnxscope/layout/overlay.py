@@ -1,0 +1,115 @@
+"""Figures laid over the graph, summed over its groups."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from onnxscope.base.records import Record
+from onnxscope.base.units import format_duration, format_size
+from onnxscope.layout.outline import ROOT, Outline
+
+NEUTRAL = "#8b93a3"
+# From cold to hot. Each figure is also written on its box.
+_RAMP = ("#7b88a6", "#5a72c4", "#7d52b8", "#b0408a", "#d0402b")
+_DISTINCT = ("#2f62d9", "#1f7f55", "#b5483a", "#9a4d94", "#96690a")
+
+
+class Overlay(Record):
+    colours: Mapping[int, str] = {}
+    notes: Mapping[int, str] = {}
+    legend: tuple[tuple[str, str], ...] = ()
+    """Colours and their meaning."""
+    focus: int | None = None
+
+
+def weight_bytes(outline: Outline) -> Overlay:
+    """A weight that several nodes read counts for the first."""
+    seen: set[int] = set()
+    amounts: dict[int, float] = {}
+    for index, item in enumerate(outline.items):
+        fresh = {id(weight): weight.size for _, weight in item.weights if id(weight) not in seen}
+        seen.update(fresh)
+        amounts[index] = sum(fresh.values())
+    return _scaled(outline, amounts, format_size)
+
+
+def output_bytes(outline: Outline, sizes: Mapping[str, int]) -> Overlay:
+    amounts = {
+        index: sum(sizes.get(name, 0) for name in item.node.outputs)
+        for index, item in enumerate(outline.items)
+        if item.node and item.in_main_graph
+    }
+    return _scaled(outline, amounts, format_size)
+
+
+def time_spent(outline: Outline, seconds: Mapping[str, float]) -> Overlay:
+    """By node label. An If or a Loop already counts what ran inside it."""
+    amounts = {index: seconds.get(label, 0) for index, label in _labels(outline).items()}
+    return _scaled(outline, amounts, format_duration)
+
+
+def errors(outline: Outline, by_node: Mapping[str, float]) -> Overlay:
+    """A group shows its largest error."""
+    amounts = {index: min(by_node.get(label, 0), 1e9) for index, label in _labels(outline).items()}
+    return _scaled(outline, amounts, lambda error: f"{error:.2g}", max)
+
+
+def providers(outline: Outline, by_node: Mapping[str, str]) -> Overlay:
+    counts: dict[int, Counter[str]] = {}
+    for index, label in _labels(outline).items():
+        for holder in (index, *outline.ancestors(index)) if label in by_node else ():
+            counts.setdefault(holder, Counter())[by_node[label]] += 1
+    names = sorted(set(by_node.values()), key=lambda name: (name == "CPU", name))
+    palette = {name: _DISTINCT[number % len(_DISTINCT)] for number, name in enumerate(names)}
+    notes = {
+        index: ", ".join(name if found.total() == 1 else f"{count} {name}" for name, count in found.most_common())
+        for index, found in counts.items()
+    }
+    colours = {index: palette[found.most_common(1)[0][0]] for index, found in counts.items()}
+    return Overlay(
+        colours, notes, (*((colour, name) for name, colour in palette.items()), (NEUTRAL, "did not run as such"))
+    )
+
+
+def not_finite(outline: Outline, flags: Mapping[str, str], order: Sequence[str]) -> Overlay:
+    """`flags` says what is wrong with each tensor that has a NaN or an infinity; `order` is that of the graph."""
+    first = next((name for name in order if name in flags), None)
+    colours, notes, focus = {}, {}, None
+    for index, item in enumerate(outline.items):
+        bad = [name for name in item.node.outputs if name in flags] if item.node and item.in_main_graph else []
+        focus = index if first in bad else focus
+        for holder in (index, *outline.ancestors(index)) if bad else ():
+            colours[holder], notes[holder] = _RAMP[2], flags[bad[0]] if holder == index else "not finite"
+    if focus is None:
+        return Overlay(legend=((NEUTRAL, "every value is finite"),))
+    for holder in (focus, *outline.ancestors(focus)):
+        colours[holder], notes[holder] = _RAMP[-1], f"first: {flags[first or '']}"
+    return Overlay(
+        colours, notes, ((_RAMP[-1], "the first NaN or infinity"), (_RAMP[2], "later ones"), (NEUTRAL, "finite")), focus
+    )
+
+
+def _labels(outline: Outline) -> dict[int, str]:
+    return {index: item.node.label for index, item in enumerate(outline.items) if item.node and item.in_main_graph}
+
+
+def _scaled(
+    outline: Outline,
+    amounts: Mapping[int, float],
+    write: Callable[[float], str],
+    combine: Callable[[float, float], float] = lambda a, b: a + b,
+) -> Overlay:
+    totals = [amounts.get(index, 0) for index in range(len(outline.items))]
+    for index in range(len(totals) - 1, ROOT, -1):
+        totals[outline.items[index].parent] = combine(totals[outline.items[index].parent], totals[index])
+    if not (whole := totals[ROOT]):
+        return Overlay(legend=((NEUTRAL, "nothing to show"),))
+    # Each colour spans a factor of five, so that both single nodes and large groups can be told apart.
+    steps = {
+        index: min(int(math.log(max(whole / total, 1), 5)), len(_RAMP) - 1)
+        for index, total in enumerate(totals)
+        if total > 0
+    }
+    bounds = [f"over {write(whole / 5 ** (step + 1))}" for step in range(len(_RAMP) - 1)]
+    legend = (*zip(reversed(_RAMP), [*bounds, "less"], strict=True), (NEUTRAL, "none"))
+    return Overlay({i: _RAMP[-1 - step] for i, step in steps.items()}, {i: write(totals[i]) for i in steps}, legend)

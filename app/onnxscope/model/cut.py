@@ -1,0 +1,92 @@
+"""Some nodes of the main graph as a model of their own."""
+
+from collections.abc import Collection, Mapping
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record
+from onnxscope.base.text import quoted
+from onnxscope.base.units import GB, format_size
+from onnxscope.model import convert, dtypes
+from onnxscope.model.graph import Model, Node
+from onnxscope.model.portable import tensors_in_model
+from onnxscope.model.protos import pb
+from onnxscope.model.values import Kind, Value
+from onnxscope.model.weights import read_tensor
+
+
+class Cut(Record):
+    nodes: tuple[int, ...]
+    """Positions in the main graph, with the `Constant` nodes that the others read."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
+    graph, wanted = model.graph, set(map(id, chosen))
+    read = dict.fromkeys(name for node in graph.nodes if id(node) in wanted for name in node.all_inputs())
+    kept = [
+        i for i, node in enumerate(graph.nodes) if id(node) in wanted or (node.constant and node.constant.name in read)
+    ]
+    if not kept:
+        raise UserError("No node of the main graph is selected.", "Select nodes or groups; an If or a Loop goes whole.")
+    made = [name for index in kept for name in graph.nodes[index].outputs if name]
+    known = {*made, *(weight.name for weight in graph.initializers)}
+    needed = {name for node in graph.nodes if id(node) not in wanted for name in node.all_inputs()}
+    needed.update(value.name for value in graph.outputs)
+    results = [name for node in graph.nodes if id(node) in wanted for name in node.outputs if name]
+    outputs = [name for name in results if name in needed] or [name for name in results if name not in read]
+    return Cut(tuple(kept), tuple(name for name in read if name not in known), tuple(outputs))
+
+
+def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
+    whole = pb.ModelProto.FromString(model.skeleton)
+    read = {name for index in cut.nodes for name in model.graph.nodes[index].all_inputs()}
+    if untyped := [name for name in cut.inputs if name not in types]:
+        raise UserError(f"The type of {quoted(untyped[0])} is not known.", "Include the node that makes it.")
+    graph = pb.GraphProto(
+        name="selection",
+        node=[whole.graph.node[index] for index in cut.nodes],
+        initializer=[tensor for tensor in whole.graph.initializer if tensor.name in read],
+        sparse_initializer=[tensor for tensor in whole.graph.sparse_initializer if tensor.values.name in read],
+        input=[_value_info(name, types) for name in cut.inputs],
+        output=[_value_info(name, types) for name in cut.outputs],
+    )
+    # Before IR 4, every initializer had to be an input as well.
+    part = pb.ModelProto(
+        ir_version=max(whole.ir_version, 4),
+        producer_name="onnxscope",
+        opset_import=whole.opset_import,
+        functions=whole.functions,
+        graph=graph,
+    )
+    elsewhere = [(tensor, convert.weight(tensor)) for tensor, _ in tensors_in_model(part) if tensor.external_data]
+    if (size := sum(weight.size for _, weight in elsewhere)) > 1.9 * GB:
+        raise UserError(f"The selection has {format_size(size)} of weights, too much for one file.", "Select less.")
+    for tensor, weight in elsewhere:
+        tensor.CopyFrom(read_tensor(model, weight))
+    return part.SerializeToString()
+
+
+def _value_info(name: str, types: Mapping[str, Value]) -> "pb.ValueInfoProto":
+    return pb.ValueInfoProto(name=name, type=_type(types[name]) if name in types else None)
+
+
+def _type(value: Value) -> "pb.TypeProto":
+    proto = pb.TypeProto()
+    if value.element and value.kind is Kind.MAP:
+        proto.map_type.key_type = dtypes.BY_NAME[value.key_dtype or "int64"].code
+        proto.map_type.value_type.CopyFrom(_type(value.element))
+    elif value.element:
+        holder = proto.sequence_type if value.kind is Kind.SEQUENCE else proto.optional_type
+        holder.elem_type.CopyFrom(_type(value.element))
+    else:
+        proto.tensor_type.elem_type = dtypes.BY_NAME.get(value.dtype, dtypes.BY_NAME["float32"]).code
+        if value.shape is not None:
+            proto.tensor_type.shape.SetInParent()
+        for size in value.shape or ():
+            dimension = proto.tensor_type.shape.dim.add()
+            if isinstance(size, int):
+                dimension.dim_value = size
+            elif size:
+                dimension.dim_param = size
+    return proto

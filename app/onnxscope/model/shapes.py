@@ -1,0 +1,41 @@
+"""The types and shapes of a model's tensors, and the documentation of its operators, from onnx in a child."""
+
+import threading
+from contextlib import suppress
+from functools import lru_cache
+
+from onnxscope.model import convert, native
+from onnxscope.model.graph import Format, Model
+from onnxscope.model.portable import portable_skeleton
+from onnxscope.model.protos import pb
+from onnxscope.model.values import Value
+
+
+def declared_types(model: Model) -> dict[str, Value]:
+    return _types_in(pb.ModelProto.FromString(model.skeleton).graph)
+
+
+def inferred_types(model: Model, stop: threading.Event | None = None) -> dict[str, Value]:
+    """Nothing, if shape inference fails: the checker's findings say why."""
+    with suppress(native.NativeError):
+        if model.format is not Format.ORT:
+            return _types_in(pb.GraphProto.FromString(native.ask("infer", portable_skeleton(model), stop)))
+    return {}
+
+
+@lru_cache(maxsize=256)
+def documentation(op_type: str, domain: str, opset: int) -> str:
+    try:
+        return native.ask("document", f"{opset}\0{domain}\0{op_type}".encode()).decode()
+    except native.NativeError:
+        return ""
+
+
+def _types_in(graph: "pb.GraphProto") -> dict[str, Value]:
+    types: dict[str, Value] = {}
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                types |= _types_in(attribute.g)
+    values = (convert.value(info.name, info.type) for info in (*graph.value_info, *graph.input, *graph.output))
+    return types | {value.name: value for value in values if value.dtype != "unknown"}

@@ -1,0 +1,151 @@
+"""Looking inside a run: any tensor's value, every tensor's shape, the profile and the optimized graph."""
+
+import shutil
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from onnxscope.base import scratch
+from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.files import check_destination, writing
+from onnxscope.base.records import Record, replace
+from onnxscope.base.units import MB
+from onnxscope.model.cut import cut_model, plan_cut
+from onnxscope.model.graph import Model, Node
+from onnxscope.model.order import in_order
+from onnxscope.model.read import read_model
+from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.values import Value
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.data import Data, describe
+from onnxscope.tensors.save import save
+from onnxscope.tensors.statistics import measure, tensors_in
+from onnxscope.trial.outcome import NodeTime, Outcome, Status
+from onnxscope.trial.running import run_plan
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, Setup
+
+STRETCH_BYTES = 256 * MB
+FIRST_STRETCH = 32
+
+
+class Seen(Record):
+    value: Value
+    size: int
+    flag: str
+
+
+def next_stretch(count: int, bytes_seen: int) -> int:
+    """How many tensors to observe next, so that memory stays bounded."""
+    return max(min(4 * count, count * STRETCH_BYTES // max(bytes_seen, 1)), 1)
+
+
+def tensors_of(model: Model) -> list[tuple[str, Node]]:
+    """The tensors that the main graph computes and uses, in order, each with its node."""
+    nodes = in_order(model.graph)
+    used = {name for node in nodes for name in node.all_inputs()} | {value.name for value in model.graph.outputs}
+    return [(name, node) for node in nodes for name in node.outputs if name in used and not node.constant]
+
+
+class Observer:
+    """Each look takes a worker of its own, and raises `UserError` with the verdict if that fails."""
+
+    def __init__(self, model: Model, setup: Setup, limits: Limits, stop: threading.Event) -> None:
+        self.model, self._setup, self._limits, self._stop = model, replace(setup, profile=False), limits, stop
+
+    def settle(self, plan: Plan) -> Mapping[str, Data]:
+        """The inputs of a plan, after the search."""
+        with self._session() as session:
+            _insist(session.load())
+            run = run_plan(session, plan)
+        if run.outcome.status is Status.CANCELLED:
+            raise CancelledError
+        return run.inputs.values
+
+    def values(self, inputs: Mapping[str, Data], names: Sequence[str]) -> Mapping[str, Data]:
+        """These tensors, and the model's outputs."""
+        there = {*inputs, *(value.name for value in self.model.graph.outputs)}
+        with self._session() as session:
+            _insist(session.load(exposed=[name for name in names if name not in there]))
+            _insist(session.run(inputs))
+            return {**{name: inputs[name] for name in names if name in inputs}, **session.outputs}
+
+    def survey(self, inputs: Mapping[str, Data]) -> Iterator[dict[str, Seen]]:
+        """Every tensor of the main graph, a stretch at a time."""
+        yield {name: _seen(name, data) for name, data in inputs.items()}
+        names, start, count = [name for name, _ in tensors_of(self.model)], 0, 4 * FIRST_STRETCH
+        while stretch := names[start : start + count]:
+            values = self.values(inputs, stretch)
+            found = {name: _seen(name, values[name]) for name in stretch}
+            yield found
+            start, count = start + count, next_stretch(count, sum(seen.size for seen in found.values()))
+
+    def profile(self, inputs: Mapping[str, Data]) -> tuple[NodeTime, ...]:
+        """From a separate run, because profiling slows one by a tenth or more."""
+        # A graph that a provider has compiled cannot be saved; its profile then keeps the provider's own names.
+        for keep_optimized in (True, False):
+            with self._session(profile=True) as session:
+                if (outcome := session.load(keep_optimized=keep_optimized)).worked:
+                    outcome = session.run(inputs, 2)
+                    break
+        return _insist(outcome).profile
+
+    def optimized(self) -> Model:
+        folder = scratch.new_folder()
+        with self._session() as session:
+            _insist(session.load(keep_optimized=True))
+            for file in session.worker.folder.glob("optimized.*"):
+                shutil.move(file, folder)
+        return read_model(folder / "optimized.onnx")
+
+    def save_cut(self, nodes: Sequence[Node], plan: Plan, path: Path) -> str:
+        """Save the nodes as a model, and beside it the inputs that reach them. Returns what was done, in words."""
+        cut, tensors = plan_cut(self.model, nodes), path.with_suffix(".inputs.npz")
+        check_destination(path, self.model.path)
+        types = declared_types(self.model) | inferred_types(self.model, self._stop)
+        try:
+            inputs = self.settle(plan)
+            reaching = inputs if set(cut.inputs) <= set(inputs) else self._reaching(cut.inputs, inputs)
+            values, note = {name: reaching[name] for name in cut.inputs}, f"Its inputs are in {tensors.name}."
+        except UserError as error:
+            values, note = {}, f"Its inputs could not be recorded. {error.problem}"
+        types = {name: describe(name, data) for name, data in values.items()} | types
+        content = cut_model(self.model, cut, types)
+        with writing(path) as file:
+            file.write(content)
+        if values:
+            save(tensors, values)
+        return f"Saved {len(cut.nodes):,} nodes as {path.name}. {note if cut.inputs else ''}".strip()
+
+    def _reaching(self, names: Sequence[str], inputs: Mapping[str, Data]) -> Mapping[str, Data]:
+        """Only what lies upstream is run, since the selection may be the very part that fails."""
+        producers = {name: node for node in self.model.graph.nodes for name in node.outputs}
+        upstream, pending = {}, list(names)
+        while pending:
+            if (node := producers.get(pending.pop())) and id(node) not in upstream:
+                upstream[id(node)] = node
+                pending += node.all_inputs()
+        cut = replace(plan_cut(self.model, list(upstream.values())), outputs=tuple(n for n in names if n not in inputs))
+        folder = scratch.new_folder()
+        try:
+            with writing(folder / "upstream.onnx") as file:
+                file.write(cut_model(self.model, cut, {value.name: value for value in self.model.graph.inputs}))
+            observer = Observer(read_model(folder / "upstream.onnx"), self._setup, self._limits, self._stop)
+            return {**inputs, **observer.values({name: inputs[name] for name in cut.inputs}, ())}
+        finally:
+            scratch.remove(folder)
+
+    def _session(self, *, profile: bool = False) -> Session:
+        return Session(self.model, replace(self._setup, profile=profile), self._limits, self._stop)
+
+
+def _insist(outcome: Outcome) -> Outcome:
+    if outcome.status is Status.CANCELLED:
+        raise CancelledError
+    if not outcome.worked:
+        raise UserError(outcome.message, outcome.advice)
+    return outcome
+
+
+def _seen(name: str, data: Data) -> Seen:
+    return Seen(describe(name, data), sum(array.nbytes for array in tensors_in(data)), measure(name, data).flag)

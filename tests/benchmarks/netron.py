@@ -1,13 +1,15 @@
 """The Graph page against Netron in Chromium. Needs `pip install netron playwright`, and `chromium` on the PATH."""
 
+import os
 import shutil
 import time
+from pathlib import Path
 
 from tests.benchmarks.drawing import all_open, launch
 from tests.benchmarks.measure import Result, side_by_side
 from tests.support.downloads import real_model
 
-_DRAWN = "document.body.classList.contains('default') && document.querySelectorAll('#nodes .node').length > 0"
+_DRAWN, _QUESTION = "body.default .graph-node", "#message-button:visible"
 
 
 def netron_seconds(model, screenshot=None):
@@ -15,7 +17,9 @@ def netron_seconds(model, screenshot=None):
     import netron
     from playwright.sync_api import sync_playwright
 
-    host, port = netron.start(str(model), address=("127.0.0.1", 0), browse=False)
+    # Netron's server does not follow a link, and tells the format by the extension.
+    copy = shutil.copy(model, Path(os.environ["ONNXSCOPE_HOME"], "for-netron.onnx"))
+    host, port = netron.start(str(copy), address=("127.0.0.1", 0), browse=False)
     try:
         with sync_playwright() as playwright:
             flags = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -24,12 +28,11 @@ def netron_seconds(model, screenshot=None):
             page.on("dialog", lambda dialog: dialog.accept())
             start = time.perf_counter()
             page.goto(f"http://{host}:{port}")
-            while not page.evaluate(_DRAWN):
+            while not page.locator(_DRAWN).count():
                 # It asks for consent, and before it draws a large graph.
-                page.evaluate(
-                    "document.querySelector('.alert #message-button, .notification #message-button')?.click()"
-                )
-                assert time.perf_counter() - start < 120
+                if page.locator(_QUESTION).count():
+                    page.locator(_QUESTION).click(timeout=120_000)
+                assert time.perf_counter() - start < 60
                 time.sleep(0.05)
             seconds = time.perf_counter() - start
             if screenshot:

@@ -29,10 +29,10 @@ def netron_seconds(model, screenshot=None):
             start = time.perf_counter()
             page.goto(f"http://{host}:{port}")
             while not page.locator(_DRAWN).count():
-                # It asks for consent, and before it draws a large graph.
-                if page.locator(_QUESTION).count():
-                    page.locator(_QUESTION).click(timeout=120_000)
-                assert time.perf_counter() - start < 60
+                # Its other button, shown during a long layout, would cancel it.
+                if page.locator(_QUESTION).count() and "cookies" in page.locator("#message-text").inner_text():
+                    page.locator(_QUESTION).click()
+                assert time.perf_counter() - start < 300
                 time.sleep(0.05)
             seconds = time.perf_counter() - start
             if screenshot:

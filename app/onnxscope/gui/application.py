@@ -13,7 +13,6 @@ from PySide6.QtWidgets import QApplication
 from onnxscope.base import settings
 from onnxscope.base.files import resource
 from onnxscope.gui import theme
-from onnxscope.gui.dialogs.defect import catch_defects
 from onnxscope.gui.screenshot import Screenshot
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.window import MainWindow
@@ -35,6 +34,8 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     if screenshot:
         Screenshot(window, workspace, screenshot)
     else:
+        from onnxscope.gui.dialogs.defect import catch_defects
+
         window.restoreGeometry(saved.geometry)
         catch_defects(window)
     window.show()

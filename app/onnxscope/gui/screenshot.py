@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QObject, QTimer
+from PySide6.QtCore import QBuffer, QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from onnxscope.base.errors import UserError
@@ -23,7 +23,9 @@ class Screenshot(QObject):
         self._problems: list[UserError] = []
         self._deadline = time.monotonic() + _PATIENCE_WITH_A_LOAD
         workspace.refused.connect(self._problems.append)
-        self._timer = QTimer(self, interval=5)
+        # Only the picture is painted, not also the screen before it.
+        window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        self._timer = QTimer(self, interval=2)
         self._timer.timeout.connect(self._take_when_ready)
         self._timer.start()
 
@@ -46,7 +48,7 @@ class Screenshot(QObject):
 
     def _save(self) -> None:
         image = QBuffer()
-        self._window.grab().save(image, "PNG", 80)
+        self._window.grab().save(image, "PNG", 89)
         try:
             with writing(self._destination) as file:
                 file.write(image.data().data())

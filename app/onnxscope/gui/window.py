@@ -120,9 +120,8 @@ class MainWindow(QMainWindow):
         self._workbench.addWidget(self._subject)
         self._workbench.setStretchFactor(1, 1)
         self._workbench.setSizes([210, 1070])
-        self._welcome = Welcome(self.workspace, self.commands)
+        self._welcome: Welcome | None = None
         self._centre = QStackedWidget()
-        self._centre.addWidget(self._welcome)
         self._centre.addWidget(self._workbench)
         self.setCentralWidget(self._centre)
 
@@ -143,7 +142,7 @@ class MainWindow(QMainWindow):
     def _refresh(self) -> None:
         document = self.workspace.current
         self.setWindowTitle(f"{printable(document.path.name)} – onnxscope" if document else "onnxscope")
-        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome)
+        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome_page())
         self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
         self._try_again.setVisible(bool(document and document.problem))
         if isinstance(self.page, LazyPage) and document:
@@ -157,6 +156,12 @@ class MainWindow(QMainWindow):
         else:
             self.placeholder.say("busy", f"Reading {document.path.name}…" if document else "Looking for models…")
         self._refresh_monitor(document)
+
+    def _welcome_page(self) -> Welcome:
+        if not self._welcome:
+            self._welcome = Welcome(self.workspace, self.commands)
+            self._centre.addWidget(self._welcome)
+        return self._welcome
 
     def _refresh_monitor(self, document: Document | None) -> None:
         has_trial = bool(document and document.session)

@@ -18,7 +18,7 @@ ROOT = 0
 _MOST_LINES = 5
 _MOST_ITEMS_FROM_FUNCTIONS = 300_000
 _DEEPEST_CALL = 12
-_FEW, _MANY = 5, 130
+_FEW, _MANY = 5, 24
 
 
 class Role(Enum):
@@ -96,7 +96,7 @@ class Outline:
         opened, shown = {ROOT}, list(self.children[ROOT])
         while (closed := [index for index in shown if self.children[index]]) and len(closed) < _FEW:
             largest = max(closed, key=lambda index: len(self.inside(index)))
-            if len(shown) + len(self.children[largest]) > (_MANY if len(shown) < 4 * _FEW else 0):
+            if len(shown) + len(self.children[largest]) > (_MANY if len(shown) > 3 else 8 * _MANY):
                 break
             opened.add(largest)
             shown.remove(largest)
@@ -219,7 +219,10 @@ class Outline:
                 is_small = weight.count <= 4 and isinstance(weight.data, bytes)
                 numbers = read_numbers(self.model, weight) if is_small else ()
             shown = ", ".join(
-                "end" if abs(number) >= 2**63 - 2 and isinstance(number, int) else f"{number:.4g}" for number in numbers
+                "end"
+                if abs(number) >= 2**63 - 2 and isinstance(number, int)
+                else format(number, "d" if isinstance(number, int) else ".4g")
+                for number in numbers
             )
             sizes = "×".join(map(str, weight.dense_shape or weight.shape)) or "scalar"
             self._lines[id(weight)] = shorten(f"= {shown}" if shown else f"⟨{sizes}⟩", 26)

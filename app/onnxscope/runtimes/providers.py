@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
-from onnxscope.worker.protocol import CPU
+from onnxscope.worker import CPU
 
 _SUFFIX = "ExecutionProvider"
 

@@ -5,7 +5,7 @@ from collections import Counter
 from onnxscope.base.records import Record
 from onnxscope.trial.setup import Setup
 from onnxscope.trial.watch import WatchedWorker
-from onnxscope.worker import protocol
+from onnxscope.worker import CPU, protocol
 
 # These compile whole subgraphs, each of which the log counts as one node.
 _COMPILING = {
@@ -27,7 +27,7 @@ def placement_of(setup: Setup, worker: WatchedWorker, loaded: protocol.Loaded) -
         for name, count in progress.nodes_by_provider.items()
     }
     left = sum((counts for name, counts in progress.operators.items() if name != wanted[0]), Counter[str]())
-    idle = [name for name in wanted if name != protocol.CPU and name not in nodes]
+    idle = [name for name in wanted if name != CPU and name not in nodes]
     nodes = {name: count for name, count in nodes.items() if count}  # Before 1.13 the log may give no count.
     if not idle:
         return Placement(nodes, dict(left.most_common()))

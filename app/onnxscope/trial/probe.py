@@ -15,7 +15,7 @@ from onnxscope.trial.recording import Recording
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Provider, Setup
 from onnxscope.trial.watch import Failure, WatchedWorker
-from onnxscope.worker import protocol
+from onnxscope.worker import CPU, protocol
 
 _LIMITS = Limits(timeout=60)
 _REMOTE = "AzureExecutionProvider"
@@ -61,7 +61,7 @@ def provider_name(written: str, runtime: Runtime) -> str:
 def probe_providers(runtime: Runtime, stop: threading.Event | None = None) -> Iterator[ProviderState]:
     """Those in the build first, starting with the CPU."""
     described = describe(runtime, stop)
-    for name in sorted(described.providers, key=lambda name: name != protocol.CPU):
+    for name in sorted(described.providers, key=lambda name: name != CPU):
         yield _probe(runtime, name, stop)
     for name in providers.KNOWN:
         if reason := fallback.why_absent(name, described):

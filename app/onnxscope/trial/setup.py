@@ -6,7 +6,7 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
-from onnxscope.worker.protocol import CPU
+from onnxscope.worker import CPU
 
 DEFAULT_TIMEOUT = 120.0
 

@@ -9,7 +9,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
-from . import protocol
+from . import CPU, protocol
 from .c_api import Api, OrtError, native_path, strings
 from .c_values import Values
 from .loading import INFO, VERBOSE, WARNING, config_entries, model_bytes
@@ -50,7 +50,7 @@ class CBackend:
         options = self._options(request)
         refused = {}
         for name, settings in request.providers:
-            if name == protocol.CPU:
+            if name == CPU:
                 break  # It is always there, and takes every node that is left.
             try:
                 if name in self.providers():

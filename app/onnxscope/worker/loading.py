@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from . import protocol
+from . import CPU, protocol
 
 VERBOSE, INFO, WARNING = 0, 1, 2
 
@@ -29,6 +29,6 @@ def config_entries(request: protocol.Load) -> dict[str, str]:
     if request.optimized_path:
         # Or a model over 2 GB could not be saved.
         entries["session.optimized_model_external_initializers_file_name"] = "optimized.data"
-    if any(name != protocol.CPU for name, _ in request.providers):
+    if any(name != CPU for name, _ in request.providers):
         entries["session.record_ep_graph_assignment_info"] = "1"
     return entries

@@ -9,8 +9,6 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
-CPU = "CPUExecutionProvider"
-
 
 @dataclass(frozen=True)
 class Describe:

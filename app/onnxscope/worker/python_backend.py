@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from . import protocol
+from . import CPU, protocol
 from .bundle import Packed
 from .loading import INFO, VERBOSE, WARNING, config_entries, model_bytes
 
@@ -45,13 +45,11 @@ class PythonBackend:
         wanted = {name: settings for name, settings in request.providers if name in (*self._built_in, *self._plugins)}
         by_device = any(name in self._plugins for name in wanted)
         refused = self._add_devices(options, wanted) if by_device else {}
-        listed = [(name, settings) for name, settings in wanted.items() if name in self._built_in] or [
-            (protocol.CPU, {})
-        ]
+        listed = [(name, settings) for name, settings in wanted.items() if name in self._built_in] or [(CPU, {})]
         self._session = ort.InferenceSession(
             model_bytes(request) or request.path,
             options,
-            providers=None if by_device and len(refused) < len(wanted.keys() - {protocol.CPU}) else listed,
+            providers=None if by_device and len(refused) < len(wanted.keys() - {CPU}) else listed,
             disabled_optimizers=request.disabled_optimizers or None,
         )
         seconds = time.perf_counter() - start
@@ -61,15 +59,13 @@ class PythonBackend:
         ort.set_default_logger_severity(INFO)
         refused = {name: refused.get(name, "") for name in wanted if name not in self._session.get_providers()}
         inputs, outputs = _signatures(self._session.get_inputs()), _signatures(self._session.get_outputs())
-        return protocol.Loaded(
-            inputs, outputs, seconds, refused, self._assigned() if wanted.keys() - {protocol.CPU} else {}
-        )
+        return protocol.Loaded(inputs, outputs, seconds, refused, self._assigned() if wanted.keys() - {CPU} else {})
 
     def _add_devices(self, options: Any, wanted: dict[str, dict[str, str]]) -> dict[str, str]:
         """A plugin is asked for by its device, and then so must the providers beside it be."""
         refused = {}
         for name, settings in wanted.items():
-            if name == protocol.CPU:
+            if name == CPU:
                 break
             try:
                 if name in self._plugins:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from . import protocol
+from . import CPU, protocol
 from .lifeline import prepare_child
 from .plugins import installed_plugins
 
@@ -84,7 +84,7 @@ class Worker:
         )
 
     def _load(self, request: protocol.Load) -> protocol.Loaded:
-        self._start(request.library, with_plugins=any(name != protocol.CPU for name, _ in request.providers))
+        self._start(request.library, with_plugins=any(name != CPU for name, _ in request.providers))
         self.enter("load")
         return self._backend.load(request)
 

@@ -6,6 +6,7 @@ imported in the background. The rest is imported on the UI thread, which serves 
 
 import builtins
 import importlib
+import sys
 import threading
 import time
 from collections import deque
@@ -13,6 +14,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QCoreApplication
 
 from onnxscope.gui.state.tasks import in_background
@@ -43,14 +45,22 @@ def _enqueue(name: str, done: Callable[[ModuleType], object]) -> None:
 def _import_in_slices(name: str) -> ModuleType:
     plain_import, ui_thread, pause_at = builtins.__import__, threading.get_ident(), time.monotonic() + _SLICE_SECONDS
 
-    def pausing_import(module: str, scope: Any = None, *arguments: Any, **options: Any) -> ModuleType:
+    def pause_if_due() -> None:
         nonlocal pause_at
-        importer = (scope or {}).get("__name__", "")
-        is_safe_point = threading.get_ident() == ui_thread and importer.startswith(("pyqtgraph", "onnxscope"))
-        if is_safe_point and time.monotonic() > pause_at:
+        if time.monotonic() > pause_at:
             pause_at = float("inf")
             QCoreApplication.processEvents()
             pause_at = time.monotonic() + _SLICE_SECONDS
+
+    def pausing_import(module: str, scope: Any = None, *arguments: Any, **options: Any) -> ModuleType:
+        importer = (scope or {}).get("__name__", "")
+        if threading.get_ident() == ui_thread and importer.startswith(("pyqtgraph", "onnxscope")):
+            pause_if_due()
+            # pyqtgraph has PySide create every one of its classes, in one statement.
+            for package in (QtCore, QtGui, QtWidgets) if module == "pyqtgraph" and module not in sys.modules else ():
+                for attribute in dir(package):
+                    getattr(package, attribute)
+                    pause_if_due()
         return plain_import(module, scope, *arguments, **options)
 
     builtins.__import__ = pausing_import  # type: ignore[assignment]

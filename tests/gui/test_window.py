@@ -6,6 +6,7 @@ import zipfile
 import onnx
 import psutil
 import pytest
+from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QWidget
 
@@ -211,7 +212,7 @@ def test_our_own_exception_gets_a_dialog_and_a_report(qtbot, window, home, monke
 
 def test_screenshots_need_no_display(tmp_path):
     assert onnxscope(HEALTHY, "--no-load", "--page", "overview", "--screenshot", tmp_path / "a.png").returncode == 0
-    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert Image.open(tmp_path / "a.png").getpixel((5, 400)) == (255, 255, 255)
     assert as_json("history")["entries"] == []
     done = onnxscope(tmp_path / "a.png", "--screenshot", tmp_path / "b.png")
     assert done.returncode == 2

@@ -45,7 +45,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def writing(path: Path, *, make_folder: bool = False) -> Iterator[BinaryIO]:
+def writing(path: Path, *, make_folder: bool = False, durable: bool = True) -> Iterator[BinaryIO]:
     """Write a file whole or not at all. Any failure to write it becomes a `UserError`."""
     partial = path.parent / f".onnxscope-{os.urandom(6).hex()}.partial"
     try:
@@ -55,8 +55,9 @@ def writing(path: Path, *, make_folder: bool = False) -> Iterator[BinaryIO]:
             raise UserError(f"{path} is a pipe or a device, not a file.", "Name a file to write.")
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:  # Not worth the wait for what can be made again.
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise file_error(error, path, "write") from error

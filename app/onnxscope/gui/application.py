@@ -26,10 +26,12 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     application = QApplication(["onnxscope"])
     application.setWindowIcon(QIcon(str(resource("icons", "app.svg"))))
     saved = settings.load()
-    theme.apply(saved.theme)
+    theme.current.choice = saved.theme
     workspace = Workspace(autoload=load, check=screenshot is None)
     workspace.open(paths)
     window = MainWindow(workspace, remember=screenshot is None)
+    # Only now: under a style sheet, a widget is styled anew each time that it gets a parent.
+    theme.apply(saved.theme)
     window.show_page(page)
     if screenshot:
         Screenshot(window, workspace, screenshot)

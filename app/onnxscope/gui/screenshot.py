@@ -1,10 +1,13 @@
 """`--screenshot`: save the window once it shows its subject, then exit."""
 
+import struct
 import sys
 import time
+import zlib
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QObject, Qt, QTimer
+from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from onnxscope.base.errors import UserError
@@ -47,10 +50,24 @@ class Screenshot(QObject):
         QApplication.exit(2 if self._problems else 0)
 
     def _save(self) -> None:
-        image = QBuffer()
-        self._window.grab().save(image, "PNG", 89)
         try:
-            with writing(self._destination) as file:
-                file.write(image.data().data())
+            with writing(self._destination, durable=False) as file:
+                file.write(_png(self._window.grab().toImage()))
         except UserError as error:
             self._problems.append(error)
+
+
+def _png(image: QImage) -> bytes:
+    """Qt's encoder tries every filter on every row, which is a tenth of the whole launch."""
+    image = image.convertToFormat(QImage.Format.Format_RGB888)
+    pixels, stride, width = image.constBits(), image.bytesPerLine(), image.width()
+    rows = b"".join(
+        part for y in range(image.height()) for part in (b"\0", pixels[y * stride : y * stride + 3 * width])
+    )
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", width, image.height(), 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(rows, 1),
+        b"IEND",
+    )
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

@@ -94,7 +94,7 @@ def monospace() -> QFont:
 def _icon(name: str, ink: str) -> QIcon:
     source = resource("icons", f"{name}.svg").read_text("utf-8").replace("currentColor", ink)
     drawn = QIcon()
-    for size in (16, 24, 32, 48, 96):
+    for size in (18, 48, 96):
         pixmap = QPixmap()
         pixmap.loadFromData(source.replace("<svg ", f'<svg width="{size}" height="{size}" ').encode())
         for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):

@@ -15,7 +15,7 @@ MAX_NESTING = 100
 MAX_STRUCTURE_BYTES = 512 * MB
 MAX_FIELDS = 3_000_000
 INLINE_BYTES = 1024
-_WINDOW = 16 * 1024
+_WINDOW = 4096
 
 # A stripped tensor notes where it lay under this key. It is random so that no file can forge the note.
 SPAN_KEY = f"onnxscope-{os.urandom(8).hex()}"
@@ -132,6 +132,8 @@ class _Walker:
         if not 0 <= index <= len(self._window) - 10:
             self._file.seek(position)
             self._window, self._window_start, index = self._file.read(_WINDOW), position, 0
+        if index < len(self._window) and (first := self._window[index]) < 0x80:
+            return first, position + 1
         value = 0
         for count, byte in enumerate(self._window[index : index + 10]):
             value |= (byte & 0x7F) << 7 * count

@@ -1,6 +1,5 @@
 """What a series of runs says about speed and memory."""
 
-import statistics
 from collections.abc import Sequence
 
 from onnxscope.base.records import Record
@@ -24,6 +23,8 @@ class Latency(Record):
     def of(seconds: Sequence[float]) -> "Latency | None":
         if not seconds:
             return None
+        import statistics  # Late: the window needs this record at launch.
+
         warm = [1000 * entry for entry in seconds[1:] or seconds]
         cuts = statistics.quantiles(warm, n=20, method="inclusive") if len(warm) > 1 else warm * 19
         return Latency(1000 * seconds[0], cuts[9], cuts[18], cuts[4], cuts[14], len(seconds))

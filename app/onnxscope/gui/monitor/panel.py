@@ -44,7 +44,7 @@ class Monitor(QSplitter):
         self._timer.timeout.connect(self._refresh)
         pass_drops_up(self)
         # Loading numpy holds the GIL for a while, which must not add to the first painting of the page.
-        QTimer.singleShot(120, self, lambda: import_late("onnxscope.gui.monitor.memory_plot", self._add_plot))
+        QTimer.singleShot(200, self, lambda: import_late("onnxscope.gui.monitor.memory_plot", self._add_plot))
 
     @property
     def is_drawn(self) -> bool:

@@ -1,9 +1,9 @@
 """The Overview page: a model's inputs and outputs, its findings and its figures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from onnxscope.base.units import counted, format_size
@@ -18,7 +18,6 @@ from onnxscope.gui.widgets.basics import (
     Label,
     button,
     column,
-    panel,
     row,
     scrolling,
     swap,
@@ -43,6 +42,20 @@ class OverviewPage(Page):
         self.setLayout(column(self._area))
         self._summary: Summary | None = None
         self._findings: object = None
+        # A row of cards at each turn of the event loop: all at once would stall the window.
+        self._pending: Iterator[QBoxLayout] = iter(())
+        self._timer = QTimer(self, interval=0)
+        self._timer.timeout.connect(self._add_next)
+
+    @property
+    def is_drawn(self) -> bool:
+        return not self._timer.isActive()
+
+    def _add_next(self) -> None:
+        if (part := next(self._pending, None)) is None:
+            self._timer.stop()
+        else:
+            self._content.insertLayout(self._content.count() - 1, part)
 
     def show_document(self, document: Document) -> None:
         assert document.inspection
@@ -52,12 +65,15 @@ class OverviewPage(Page):
             self._content = column(
                 _signature(summary),
                 self._findings_card,
-                *_figures(summary),
                 STRETCH,
                 margin=MARGIN,
                 gap=MARGIN,
             )
-            self._area.setWidget(panel(self._content))
+            # In place first, or all that it holds would be styled twice.
+            self._area.setWidget(holder := QWidget())
+            holder.setLayout(self._content)
+            self._pending = _figures(summary)
+            self._timer.start()
         if (findings := (document.findings, _checker_note(document))) != self._findings:
             self._findings = findings
             self._findings_card = swap(self._content, self._findings_card, _findings(*findings, self._show_node))
@@ -113,18 +129,15 @@ def _findings(findings: Sequence[Finding], checker_note: str, show_node: Callabl
     return card
 
 
-def _figures(summary: Summary) -> list[QWidget | QBoxLayout]:
+def _figures(summary: Summary) -> Iterator[QBoxLayout]:
     model = Card("Model", facts_layout(summary.facts()))
-    if summary.format is Format.ORT:
-        return [model]
-    figures: list[QWidget | QBoxLayout] = [_side_by_side(model, _operators(summary))]
+    yield row(model) if summary.format is Format.ORT else _side_by_side(model, _operators(summary))
     if summary.largest_weights:
-        figures.append(_side_by_side(_parameters(summary), _largest_weights(summary)))
+        yield _side_by_side(_parameters(summary), _largest_weights(summary))
     if summary.metadata:
         metadata = Table("Metadata", ["Key", "Value"], stretch=1)
         metadata.set_rows(list(summary.metadata.items()))
-        figures.append(Card("Metadata", metadata))
-    return figures
+        yield row(Card("Metadata", metadata))
 
 
 def _operators(summary: Summary) -> Card:

@@ -52,7 +52,7 @@ class Watched(MainWindow):
         now, document = time.perf_counter(), self.workspace.current
         self.longest, self.last = max(self.longest, now - self.last), now
         if document and document.report and document.checker_findings is not None and self.is_drawn:
-            print(self.longest * 1000)
+            print(self.longest * 1000 if document.report.outcome.ok else document.report.outcome.message)
             self.timer.stop()
             self.close()
 

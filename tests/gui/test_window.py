@@ -89,7 +89,7 @@ def test_the_dialog_and_the_recent_list(qtbot, window):
     pick(qtbot, window, HEALTHY)
     wait(qtbot, lambda: window.workspace.current)
     window.workspace.close_all()
-    assert settings.load().recent == (str(HEALTHY),)
+    wait(qtbot, lambda: settings.load().recent == (str(HEALTHY),))
     window.commands.recent.aboutToShow.emit()
     window.commands.recent.actions()[0].trigger()
     assert wait(qtbot, lambda: window.workspace.current).path == HEALTHY

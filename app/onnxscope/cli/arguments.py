@@ -11,7 +11,7 @@ from onnxscope import __version__
 from onnxscope.base.errors import UserError
 from onnxscope.base.units import parse_size
 
-PAGES = ("overview", "graph", "run", "compare")
+PAGES = ("overview", "graph", "run", "compare", "diagnose")
 _RUNTIME = "a version, a requirement, a Python or its environment, or a libonnxruntime file"
 
 
@@ -74,6 +74,21 @@ def _compare(parser: ArgumentParser) -> None:
     add("--reports", type=Path, metavar="DIR", help="write a report for each setup")
     _inputs(parser)
     _limits(parser)
+
+
+def _diagnose(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("--try-runtime", action="extend", nargs="+", default=[], metavar="R", help="default: those that are installed")
+    add("--out", type=Path, metavar="DIR", help="for the models that it makes; default: MODEL-diagnosis")
+    add(
+        "--find-release", action="store_true", help="where the fault begins and ends: up to ten downloads of 5 to 30 MB"
+    )
+    add("--budget", type=_seconds, default=600, metavar="SECONDS", help="for the whole search; default: 600")
+    _setup(parser)
+    _inputs(parser)
+    _limits(parser)
+    _report(parser)
 
 
 def _graph(parser: ArgumentParser) -> None:
@@ -175,6 +190,7 @@ def _report(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("report").add_argument
     add("--report", type=Path, metavar="OUT.zip", help="write a report, whatever the outcome")
     add("--include-model", action="store_true", help="put the model in the report")
+    add("--include-minimal", action="store_true", help="put a diagnosis's minimal model in it, anonymized if possible")
     add("--include-inputs", action="store_true", help="put your input tensors in the report")
 
 
@@ -229,6 +245,7 @@ SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "inspect": ("Show a model's inputs, outputs, figures and findings.", _inspect),
     "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
     "compare": ("Run a model under several setups, and compare their results and speed.", _compare),
+    "diagnose": ("Find by experiment why a model fails, and what cures it.", _diagnose),
     "graph": ("Draw a model's graph as SVG.", _graph),
     "cut": ("Save some nodes as a model of their own, with the inputs that reach them.", _cut),
     "providers": ("List a runtime's execution providers, and why any cannot be used.", _providers),

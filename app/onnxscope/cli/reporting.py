@@ -62,5 +62,9 @@ def export(report: Report, supplied: "Mapping[str, Data]", options: Namespace) -
     from onnxscope.report import archive
 
     inputs = supplied if options.include_inputs else None
-    archive.write(options.report, report, archive.parts(report, with_model=options.include_model, inputs=inputs))
+    archive.write(
+        options.report,
+        report,
+        archive.parts(report, with_model=options.include_model, with_minimal=options.include_minimal, inputs=inputs),
+    )
     progress(f"Wrote the report to {options.report}")

@@ -1,5 +1,7 @@
 """The verdict, with the next step as a button."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -33,18 +35,22 @@ class Notice(QFrame):
 
 
 class Banner(Notice):
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: Commands, diagnose: Callable[[], None]) -> None:
+        self.diagnose = button("Diagnose", diagnose, primary=True)
         self.retry = button("", commands.retry)
         self.details = button("Details", commands.show_details)
         self.export = button("", commands.export_report)
         self.node = button("Show node", commands.show_failed_node)
-        super().__init__(self.retry, self.node, self.details, self.export)
+        super().__init__(self.retry, self.node, self.details, self.export, self.diagnose)
 
     def show_document(self, document: Document) -> None:
         report = None if document.busy or document.problem else document.report
         self.details.setVisible(report is not None)
         self.export.setVisible(report is not None)
         self.node.setVisible(bool(report and report.outcome.node))
+        self.diagnose.setVisible(
+            bool(report and not report.outcome.worked and report.outcome.status is not Status.CANCELLED)
+        )
         remedy = report.remedy if report else None
         self.retry.setVisible(remedy is not None)
         self.retry.setText(remedy.title if remedy else "")
@@ -60,7 +66,6 @@ class Banner(Notice):
         elif report:
             outcome = report.outcome
             self.say(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {outcome.advice}".strip())
-            self.export.setText("Export crash report…" if outcome.status is Status.CRASH else "Export report…")
-            restyle(self.export, "role", "primary" if outcome.status is Status.CRASH else "")
+            self.export.setText("Crash report…" if outcome.status is Status.CRASH else "Export report…")
         else:
             self.say(Standing("idle", "muted", ""), "Not loaded.", "Press Load to try it in ONNX Runtime.")

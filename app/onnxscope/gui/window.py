@@ -44,10 +44,13 @@ class MainWindow(QMainWindow):
             "compare": LazyPage(
                 workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
             ),
+            "diagnose": LazyPage(
+                workspace, "onnxscope.gui.pages.diagnose", "DiagnosePage", "onnxscope.diagnose.detective"
+            ),
         }
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
-        self.banner = Banner(commands)
+        self.banner = Banner(commands, lambda: self.start_page("diagnose"))
         self.stale_notice = Notice(button("Reload", commands.reload, primary=True))
         self.stale_notice.say(Standing("reload", "warn", ""), "This model has changed on disk, or is gone.")
         self._try_again = button("Try again", commands.reload)

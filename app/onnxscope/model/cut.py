@@ -38,7 +38,8 @@ def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
     return Cut(tuple(kept), tuple(name for name in read if name not in known), tuple(outputs))
 
 
-def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
+def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelProto":
+    """A skeleton: its large weights are still in the model's file."""
     whole = pb.ModelProto.FromString(model.skeleton)
     read = {name for index in cut.nodes for name in model.graph.nodes[index].all_inputs()}
     if untyped := [name for name in cut.inputs if name not in types]:
@@ -52,13 +53,17 @@ def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
         output=[_value_info(name, types) for name in cut.outputs],
     )
     # Before IR 4, every initializer had to be an input as well.
-    part = pb.ModelProto(
+    return pb.ModelProto(
         ir_version=max(whole.ir_version, 4),
         producer_name="onnxscope",
         opset_import=whole.opset_import,
         functions=whole.functions,
         graph=graph,
     )
+
+
+def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
+    part = cut_proto(model, cut, types)
     elsewhere = [(tensor, convert.weight(tensor)) for tensor, _ in tensors_in_model(part) if tensor.external_data]
     if (size := sum(weight.size for _, weight in elsewhere)) > 1.9 * GB:
         raise UserError(f"The selection has {format_size(size)} of weights, too much for one file.", "Select less.")

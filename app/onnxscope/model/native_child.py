@@ -46,7 +46,34 @@ def _document(request: bytes) -> bytes:
     return "\n\n".join([schema.doc or "", *parts]).encode()
 
 
-TASKS = {"parse": _parse, "check": _check, "infer": _infer, "document": _document}
+def _annotate(model: bytes) -> bytes:
+    import onnx
+
+    return onnx.shape_inference.infer_shapes(model).SerializeToString()
+
+
+def _inline(model: bytes) -> bytes:
+    import onnx.inliner
+
+    return onnx.inliner.inline_local_functions(onnx.load_from_string(model)).SerializeToString()
+
+
+def _convert(request: bytes) -> bytes:
+    import onnx.version_converter
+
+    opset, model = request.split(b"\0", 1)
+    return onnx.version_converter.convert_version(onnx.load_from_string(model), int(opset)).SerializeToString()
+
+
+TASKS = {
+    "parse": _parse,
+    "check": _check,
+    "infer": _infer,
+    "document": _document,
+    "annotate": _annotate,
+    "inline": _inline,
+    "convert": _convert,
+}
 
 
 def serve(arguments: list[str]) -> int:

@@ -58,9 +58,15 @@ def stripped_span(tensor: "pb.TensorProto") -> tuple[Span, int | None] | None:
     """Where a stripped tensor lies in the file, and the size of its `raw_data` if it has any."""
     for entry in tensor.external_data:
         if entry.key == SPAN_KEY:
-            offset, length, raw_size = map(int, entry.value.split())
+            offset, length, _, raw_size = map(int, entry.value.split())
             return Span(offset, length), None if raw_size < 0 else raw_size
     return None
+
+
+def raw_data_span(tensor: "pb.TensorProto") -> Span | None:
+    """Where the `raw_data` of a stripped tensor lies in the file."""
+    spans = (Span(*map(int, entry.value.split()[2:])) for entry in tensor.external_data if entry.key == SPAN_KEY)
+    return next((span for span in spans if span.length >= 0), None)
 
 
 class _Walker:
@@ -92,17 +98,17 @@ class _Walker:
 
     def _strip_tensor(self, start: int, end: int) -> bytes:
         parts = []
-        raw_size = -1
+        raw_start, raw_size = 0, -1
         for number, wire_type, field_start, body, field_end in self._fields(start, end):
             if number == _STRING_DATA or (number in _PACKED_PAYLOADS and wire_type != _BYTES):
                 return self._keep(start, end)  # One field an element: copying is faster than walking.
             if number == _RAW_DATA:
-                raw_size = field_end - body
+                raw_start, raw_size = body, field_end - body
             elif number == _EXTERNAL_DATA:
                 return self._keep(start, end)
             elif number not in _PACKED_PAYLOADS:
                 parts.append(self._keep(field_start, field_end))
-        note = _field(1, SPAN_KEY.encode()) + _field(2, f"{start} {end - start} {raw_size}".encode())
+        note = _field(1, SPAN_KEY.encode()) + _field(2, f"{start} {end - start} {raw_start} {raw_size}".encode())
         return b"".join(parts) + _field(_EXTERNAL_DATA, note)
 
     def _fields(self, position: int, end: int) -> Iterator[tuple[int, int, int, int, int]]:

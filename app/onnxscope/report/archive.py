@@ -35,9 +35,17 @@ class Part(Record):
         return len(self.content.encode() if isinstance(self.content, str) else self.content)
 
 
-def parts(report: Report, *, with_model: bool = False, inputs: Mapping[str, Data] | None = None) -> list[Part]:
+def parts(
+    report: Report, *, with_model: bool = False, with_minimal: bool = False, inputs: Mapping[str, Data] | None = None
+) -> list[Part]:
     """What goes in. The model and the user's tensors do only when asked for."""
     private = _model_parts(report) if with_model else []
+    made = report.diagnosis.files() if report.diagnosis and with_minimal else []
+    for label, path in made:
+        if Path(path).is_file() and Path(path).stem == (
+            "anonymized" if report.diagnosis and report.diagnosis.anonymized_model else "minimal"
+        ):
+            private.append(Part(Path(path).name, label, Path(path)))
     if inputs:
         tensors = io.BytesIO()
         npy.write_npz(tensors, inputs)

@@ -12,6 +12,7 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
 from onnxscope.base.records import Record, replace
 from onnxscope.base.text import shorten
+from onnxscope.diagnose.result import Diagnosis
 from onnxscope.model.external import locate
 from onnxscope.model.findings import Finding
 from onnxscope.model.graph import Stamp
@@ -47,6 +48,7 @@ class Report(Record, kw_only=True):
     model_stamp: Stamp
     model_sha256: str | None = None
     findings: tuple[Finding, ...] = ()
+    diagnosis: Diagnosis | None = None
     system: System
     timeline: Timeline
     log: tuple[str, ...] = ()

@@ -44,8 +44,9 @@ def agreement(name: str, data: Data, reference: Data, tolerance: Tolerance | Non
                 their_square += float(b @ b)
     norms = math.sqrt(our_square) * math.sqrt(their_square)
     cosine = float(dot / norms) if 0 < norms < math.inf else None
+    typical = math.sqrt(max(our_square - 2 * dot + their_square, 0) / their_square) if their_square else math.inf
     problem = f"NaN or infinity differs in {special:,} places" if special else ""
-    return Agreement(name, not (outside or special), largest, largest_relative, cosine, nans, problem)
+    return Agreement(name, not (outside or special), largest, largest_relative, cosine, nans, problem, typical)
 
 
 def _difference_in_kind(data: Data, reference: Data, ours: list[Array], theirs: list[Array]) -> str:

@@ -32,6 +32,8 @@ class Agreement(Record):
     cosine: float | None = None
     nan_count: int = 0
     problem: str = ""
+    typical_error: float = 0.0
+    """The length of the difference, as a share of the reference's."""
 
     def __str__(self) -> str:
         return self.problem or f"{'matches' if self.matches else 'differs'}, off by {format_number(self.max_abs_diff)}"

@@ -39,13 +39,16 @@ class ExportDialog(Dialog):
         self.with_model = QCheckBox(f"Include the &model ({size})")
         self.with_inputs = QCheckBox("Include my &input tensors")
         self.with_inputs.setVisible(bool(supplied))
+        self.with_minimal = QCheckBox("Include the minima&l model")
+        self.with_minimal.setVisible(bool(report.diagnosis and report.diagnosis.minimal_model))
+        self.with_minimal.toggled.connect(self._gather)
         self.status = Label("", "muted", wrap=True)
         self.copy = button("Copy report.md", self._copy, tip="To paste into ONNX Runtime's bug form")
         self.save = button("Save zip…", self._ask_where, primary=True)
         self.save.setDefault(True)
         layout = column(margin=18, gap=10)
         layout.addLayout(row(self.files, column(self._purpose, self.preview), gap=12), 1)
-        ticks = row(self.with_model, self.with_inputs, STRETCH, gap=20)
+        ticks = row(self.with_model, self.with_inputs, self.with_minimal, STRETCH, gap=20)
         layout.addLayout(column(ticks, self.status, row(self.copy, STRETCH, button("Close", self.reject), self.save)))
         self.setLayout(layout)
         self.resize(900, 600)
@@ -56,7 +59,7 @@ class ExportDialog(Dialog):
 
     def _gather(self) -> None:
         self._request += 1
-        request, report = self._request, self._report
+        request, report, with_minimal = self._request, self._report, self.with_minimal.isChecked()
         with_model, inputs = (
             self.with_model.isChecked(),
             self._supplied if self.with_inputs.isChecked() else None,
@@ -66,7 +69,7 @@ class ExportDialog(Dialog):
             from onnxscope.report import archive
 
             hashed = with_hash(report)
-            return hashed, archive.parts(hashed, with_model=with_model, inputs=inputs)
+            return hashed, archive.parts(hashed, with_model=with_model, with_minimal=with_minimal, inputs=inputs)
 
         self._say("Putting the report together…", ready=False)
         self.work(work, lambda result: self._list(*result) if request == self._request else None, self._refuse)

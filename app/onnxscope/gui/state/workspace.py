@@ -59,6 +59,7 @@ class Workspace(QObject):
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, and the models in folders. The first one found is selected."""
         if paths:
+            self.stores.submit(partial(settings.remember_recent, paths[: settings.RECENT_KEPT]))
             self.searches += 1
             self.changed.emit()
             in_background(partial(_search, paths), self._on_found, lambda error: self._on_found(([], [error])))
@@ -221,6 +222,4 @@ def _search(paths: Sequence[Path]) -> tuple[list[Path], list[UserError]]:
             refusals.append(error)
         except OSError:
             found.append(path)  # Reading it will name the cause.
-    if found:
-        settings.remember_recent(paths[: settings.RECENT_KEPT])
     return found, refusals

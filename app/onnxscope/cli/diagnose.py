@@ -1,0 +1,66 @@
+"""`onnxscope diagnose`."""
+
+import threading
+from argparse import Namespace
+from pathlib import Path
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute, check_destination
+from onnxscope.base.records import replace
+from onnxscope.cli import reporting
+from onnxscope.cli.input_options import files_read, plan_from
+from onnxscope.cli.interrupt import stopping_on_ctrl_c
+from onnxscope.cli.output import print_json, progress, say, table
+from onnxscope.cli.trial_options import limits_from, runtime_from, setup_from
+from onnxscope.diagnose.detective import FILES_MADE, Brief, Detective, other_runtimes
+from onnxscope.diagnose.releases import OFFER
+from onnxscope.diagnose.result import Diagnosis
+from onnxscope.model.graph import Format
+from onnxscope.model.inspection import inspect
+from onnxscope.report.record import report_of
+from onnxscope.trial.signature import with_signature
+
+
+def main(options: Namespace) -> int:
+    inspection = inspect(options.model, None)
+    if inspection.model.format is Format.ORT:
+        inspection = with_signature(inspection)
+    out = absolute(options.out or Path(f"{inspection.model.path.stem}-diagnosis"))
+    if out.is_file():
+        raise UserError(f"{out} is a file.", "Name a folder with --out.")
+    for destination in filter(None, [options.report, *(out / name for name in FILES_MADE if out.is_dir())]):
+        check_destination(destination, *inspection.stamps, *files_read(options))
+    plan, setup, stop = plan_from(options, inspection.model), setup_from(options), threading.Event()
+    runtimes = [runtime_from(written) for written in options.try_runtime] or other_runtimes(setup)
+    detective = Detective(
+        plan, Brief(setup, limits_from(options), out, runtimes, options.budget, options.find_release), stop, _tell
+    )
+    with stopping_on_ctrl_c(stop.set):
+        diagnosis = detective.diagnose()
+    if options.json:
+        print_json(diagnosis)
+    else:
+        _show(diagnosis)
+        if diagnosis.failure_rate[0] and not options.find_release:
+            say(f"\n--find-release looks for the releases where this fault begins and ends. {OFFER}")
+    if detective.first:
+        session, outcome, inputs = detective.first
+        supplied = inputs.supplied if inputs else {}
+        report = reporting.remember(
+            replace(report_of(session, outcome, inspection, inputs), diagnosis=diagnosis), supplied
+        )
+        if options.report:
+            reporting.export(report, supplied, options)
+    return int(diagnosis.status != "ok")
+
+
+def _tell(diagnosis: Diagnosis) -> None:
+    last = diagnosis.evidence[-1]
+    progress(f"{last.step}: {last.change}: {last.effect}")
+
+
+def _show(diagnosis: Diagnosis) -> None:
+    say(diagnosis.summary)
+    table("Tried, and works", [[entry.description] for entry in diagnosis.workarounds])
+    table("Files", diagnosis.files())
+    table("Not known", [[words] for words in diagnosis.unknowns])

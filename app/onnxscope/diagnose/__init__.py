@@ -1,0 +1,1 @@
+"""Why a model fails and what cures it, found by experiment: a search over trials."""

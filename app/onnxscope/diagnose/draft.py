@@ -1,0 +1,79 @@
+"""A model that is being edited. Its large weights stay in the user's file until it is saved."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from onnxscope.base import scratch
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import writing
+from onnxscope.base.records import replace
+from onnxscope.base.units import GB, MB
+from onnxscope.model import convert
+from onnxscope.model.external import external_weights
+from onnxscope.model.graph import Model
+from onnxscope.model.portable import tensors_in_model
+from onnxscope.model.protos import pb
+from onnxscope.model.read import read_model
+from onnxscope.model.skeleton import raw_data_span
+from onnxscope.model.weights import read_tensor
+
+_COPY_UP_TO = 16 * MB
+
+
+def copy_of(proto: "pb.ModelProto") -> "pb.ModelProto":
+    return pb.ModelProto.FromString(proto.SerializeToString())
+
+
+def graphs_in(graph: "pb.GraphProto") -> Iterator["pb.GraphProto"]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            for inner in (*attribute.graphs, *[attribute.g] * attribute.HasField("g")):
+                yield from graphs_in(inner)
+
+
+class Drafts:
+    """Turns edited skeletons of one model into files."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.folder = model, scratch.new_folder()
+        self._has_external_data = bool(external_weights(model))
+
+    def original(self) -> "pb.ModelProto":
+        return pb.ModelProto.FromString(self.model.skeleton)
+
+    def loadable(self, proto: "pb.ModelProto") -> Model:
+        """For one trial: the next call replaces it. A large draft points into the user's file for its weights."""
+        proto, model = copy_of(proto), self.model
+        tensors = [tensor for tensor, _ in tensors_in_model(proto) if tensor.external_data]
+        is_large = sum(convert.weight(tensor).size for tensor in tensors) > _COPY_UP_TO and model.binary == model.path
+        home = model.path if self._has_external_data else model.path.resolve()
+        for tensor in tensors:
+            if is_large and (span := raw_data_span(tensor)):
+                del tensor.external_data[:]
+                tensor.data_location = tensor.EXTERNAL
+                for key, value in (("location", home.name), ("offset", span.offset), ("length", span.length)):
+                    tensor.external_data.add(key=key, value=str(value))
+            elif tensor.data_location != tensor.EXTERNAL:
+                tensor.CopyFrom(read_tensor(model, convert.weight(tensor)))
+        path = self.folder / "draft.onnx"
+        with writing(path, durable=False) as file:
+            file.write(proto.SerializeToString())
+        draft = read_model(path)
+        return replace(draft, path=home) if external_weights(draft) else draft
+
+    def whole(self, proto: "pb.ModelProto") -> "pb.ModelProto":
+        """With all of its weights inside."""
+        proto = copy_of(proto)
+        tensors = [(tensor, convert.weight(tensor)) for tensor, _ in tensors_in_model(proto) if tensor.external_data]
+        if sum(weight.size for _, weight in tensors) > 1.9 * GB:
+            raise UserError("The edited model is too large for one file.")
+        for tensor, weight in tensors:
+            tensor.CopyFrom(read_tensor(self.model, weight))
+        return proto
+
+    def save(self, proto: "pb.ModelProto", path: Path) -> str:
+        content = self.whole(proto).SerializeToString()
+        with writing(path, make_folder=True) as file:
+            file.write(content)
+        return str(path)

@@ -1,0 +1,155 @@
+"""Rewrites that keep a model's meaning and may keep it away from a fault. Each is only a guess until it is tried."""
+
+import threading
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+
+from onnxscope.base.errors import UserError
+from onnxscope.diagnose.draft import Drafts, copy_of, graphs_in
+from onnxscope.model import convert, dtypes, native
+from onnxscope.model.protos import pb
+from onnxscope.model.releases import Release
+from onnxscope.model.values import Value
+
+Candidate = tuple[str, "pb.ModelProto"]
+
+_SUFFIX = "_repaired"
+_MOST_BARRIERS = 12
+_BIAS_SLOT = 2
+# Operators whose third input is added, and the axis of the second whose length it has (None: its whole shape).
+_BIASED = {"LayerNormalization": None, "Conv": 0}
+_WIDER = {
+    "float16": "float32",
+    "bfloat16": "float32",
+    "int8": "int32",
+    "uint8": "int32",
+    "int16": "int32",
+    "uint16": "int32",
+}
+
+
+def around_nodes(original: "pb.ModelProto", guilty: Collection[str], types: Mapping[str, Value]) -> Iterator[Candidate]:
+    """`guilty` holds the labels of nodes."""
+    edits = (
+        ("supplying omitted optional inputs", _supply_inputs),
+        ("naming omitted outputs", _name_outputs),
+        ("computing in a wider type", _widen),
+    )
+    for words, edit in edits:
+        proto = copy_of(original)
+        # The same fault usually stands in every layer, so all nodes of the guilty operators are changed.
+        operators = {node.op_type for _, node in _nodes(proto) if _label(node) in guilty}
+        if sum(edit(graph, node, types) for graph, node in _nodes(proto) if node.op_type in operators):
+            yield words, proto
+    suspects = [node for _, node in _nodes(original) if _label(node) in guilty]
+    made = [name for node in suspects for name in node.output if name]
+    tensors = [
+        name for name in dict.fromkeys([*made, *(name for node in suspects for name in node.input)]) if name in types
+    ]
+    for chosen in ([name] for name in tensors[:_MOST_BARRIERS]):
+        yield f"keeping {chosen[0]!r} out of fusions", _with_barriers(original, chosen)
+    yield "keeping the nodes apart, out of fusions", _with_barriers(original, [name for name in made if name in types])
+
+
+def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) -> Iterator[Candidate]:
+    original = drafts.original()
+    if release and original.ir_version > release.ir_version:
+        original.ir_version = release.ir_version
+        yield f"stamping it with IR version {release.ir_version}", original
+    tasks = [("inlining its functions", "inline", b"")] * bool(original.functions)
+    if release and drafts.model.opsets.get("", 0) > release.opset:
+        tasks.append((f"converting it to opset {release.opset}", "convert", b"%d\0" % release.opset))
+    for words, task, prefix in (*tasks, ("saving inferred shapes in it", "annotate", b"")):
+        with suppress(native.NativeError, UserError):
+            yield (
+                words,
+                pb.ModelProto.FromString(native.ask(task, prefix + drafts.whole(original).SerializeToString(), stop)),
+            )
+
+
+def without_saved_shapes(original: "pb.ModelProto") -> "pb.ModelProto":
+    proto = copy_of(original)
+    for graph in graphs_in(proto.graph):
+        del graph.value_info[:]
+    return proto
+
+
+def _nodes(proto: "pb.ModelProto") -> list[tuple["pb.GraphProto", "pb.NodeProto"]]:
+    return [(graph, node) for graph in graphs_in(proto.graph) for node in graph.node]
+
+
+def _label(node: "pb.NodeProto") -> str:
+    return convert.text(node.name) or f"{node.op_type} -> {next(filter(None, node.output), '?')}"
+
+
+def _insert(graph: "pb.GraphProto", position: int, node: "pb.NodeProto") -> None:
+    node.name = f"{node.output[0]}_{node.op_type}{_SUFFIX}"
+    graph.node.insert(position, node)
+
+
+def _position(graph: "pb.GraphProto", node: "pb.NodeProto") -> int:
+    return next(index for index, other in enumerate(graph.node) if other.output == node.output)
+
+
+def _supply_inputs(graph: "pb.GraphProto", node: "pb.NodeProto", _: Mapping[str, Value]) -> bool:
+    weight = next((tensor for tensor in graph.initializer if tensor.name in node.input[1:2]), None)
+    if node.op_type in _BIASED and weight and not any(node.input[_BIAS_SLOT:]):
+        axis, name = _BIASED[node.op_type], f"{node.output[0]}_bias{_SUFFIX}"
+        bias = graph.initializer.add(
+            name=name, data_type=weight.data_type, dims=weight.dims if axis is None else [weight.dims[axis]]
+        )
+        bias.raw_data = bytes(convert.weight(bias).size)
+        node.input[_BIAS_SLOT:] = [name]
+        return True
+    count = len(node.input)
+    while node.input and not node.input[-1]:
+        node.input.pop()
+    return len(node.input) < count
+
+
+def _name_outputs(_graph: "pb.GraphProto", node: "pb.NodeProto", _: Mapping[str, Value]) -> bool:
+    stem, unnamed = next(filter(None, node.output), node.name), "" in node.output
+    node.output[:] = [name or f"{stem}_unused{index}" for index, name in enumerate(node.output)]
+    return unnamed
+
+
+def _widen(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> bool:
+    """For a missing kernel. The types of the node's outputs are kept."""
+    known = {name: types[name].dtype for name in (*node.input, *node.output) if name in types}
+    known |= {
+        tensor.name: dtypes.name_of(tensor.data_type) for tensor in graph.initializer if tensor.name in node.input
+    }
+    # Inputs of different types are a fault of the model, which a cast would only mask.
+    kinds = {known.get(name) for name in (*node.input, *node.output) if known.get(name) != "int64" and name}
+    if len(kinds) != 1 or (narrow := kinds.pop()) not in _WIDER or node.op_type == "Cast":
+        return False
+
+    def cast(source: str, target: str, dtype: str) -> "pb.NodeProto":
+        to = pb.AttributeProto(name="to", type=pb.AttributeProto.INT, i=dtypes.BY_NAME[dtype].code)
+        return pb.NodeProto(op_type="Cast", input=[source], output=[target], attribute=[to])
+
+    stem = node.output[0]
+    for slot, name in enumerate(node.input):
+        if known.get(name) == narrow:
+            node.input[slot] = f"{stem}_wide_input{slot}"
+            _insert(graph, _position(graph, node), cast(name, node.input[slot], _WIDER[narrow]))
+    for slot, name in enumerate(node.output):
+        if known.get(name) == narrow:
+            node.output[slot] = f"{name}_wide"
+            _insert(graph, _position(graph, node) + 1, cast(node.output[slot], name, narrow))
+    return True
+
+
+def _with_barriers(original: "pb.ModelProto", tensors: Collection[str]) -> "pb.ModelProto":
+    """The maximum of one tensor is that tensor, and no optimizer removes it as it would an Identity."""
+    proto = copy_of(original)
+    for graph, node in _nodes(proto):
+        for slot, name in enumerate(node.output):
+            if name in tensors:
+                node.output[slot] = f"{name}_before_barrier"
+                _insert(
+                    graph,
+                    _position(graph, node) + 1,
+                    pb.NodeProto(op_type="Max", input=[node.output[slot]], output=[name]),
+                )
+    return proto

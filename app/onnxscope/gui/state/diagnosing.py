@@ -1,0 +1,79 @@
+"""Diagnosing one open model."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from onnxscope.base import scratch
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import replace
+from onnxscope.diagnose.detective import Brief, Detective, other_runtimes
+from onnxscope.diagnose.result import Diagnosis
+from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.tasks import on_ui_thread
+from onnxscope.report import history
+from onnxscope.report.record import Report, report_of
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.data import Data
+
+if TYPE_CHECKING:
+    from onnxscope.gui.state.workspace import Workspace
+
+
+class Diagnosing(QObject):
+    changed = Signal()
+
+    def __init__(self, runner: Runner, workspace: "Workspace") -> None:
+        super().__init__(runner)
+        self.runner, self._workspace = runner, workspace
+        self.running = False
+        self.supplied: Mapping[str, Data] = {}
+        self._forget()
+        runner.changed.connect(self.changed)
+        runner.document.was_read.connect(self._forget)
+
+    def start(self, *, find_release: bool = False) -> None:
+        self.runner.with_plan(lambda plan: self._start(plan, find_release))
+
+    def _forget(self) -> None:
+        self.diagnosis: Diagnosis | None = None
+        self.report: Report | None = None
+        self.problem: UserError | None = None
+
+    def _start(self, plan: Plan, find_release: bool) -> None:
+        document, workspace = self.runner.document, self._workspace
+        inspection, setup, limits = document.inspection, workspace.setup, workspace.limits
+        assert inspection
+        self._forget()
+        self.running, self.supplied = True, {name: given.data for name, given in plan.request.supplied.items()}
+        stop = document.begin_errand("Diagnosing")
+
+        def show(diagnosis: Diagnosis) -> None:
+            if document in workspace.documents:
+                self.diagnosis = diagnosis
+                self.changed.emit()
+
+        def work() -> Report | None:
+            brief = Brief(setup, limits, scratch.new_folder(), other_runtimes(setup), find_release=find_release)
+            detective = Detective(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
+            diagnosis = detective.diagnose()
+            on_ui_thread(lambda: show(diagnosis))
+            if not detective.first:
+                return None
+            session, outcome, inputs = detective.first
+            report = replace(report_of(session, outcome, inspection, inputs), diagnosis=diagnosis)
+            with suppress(UserError):
+                return history.remember(report, self.supplied)
+            return report
+
+        def finish(result: Report | UserError | None) -> None:
+            if document in workspace.documents:
+                self.running = False
+                self.report, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
+                document.end_errand(stop)
+                workspace.catalogue.refresh()
+                self.changed.emit()
+
+        workspace.trials.submit(work, finish, finish)

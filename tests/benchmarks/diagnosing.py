@@ -1,0 +1,46 @@
+"""Finding a fault that is planted in a large model."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from tests.benchmarks.measure import Result, python, run, side_by_side
+from tests.benchmarks.opening import BARE_LOAD
+from tests.support.downloads import real_model
+from tests.support.processes import onnxscope
+
+# A residual and a layer norm with an empty bias, on a tensor in the middle of the graph. On ONNX Runtime 1.32.
+PLANT = """
+import sys, numpy, onnx
+from onnx.helper import make_node
+model = onnx.load(sys.argv[1])
+nodes = model.graph.node
+place = next(i for i in range(len(nodes) // 2, len(nodes)) if nodes[i].op_type == "Conv")
+for name, values in (("p_shape", [1, 1, 8]), ("p_start", [0]), ("p_end", [8]), ("p_flat", [-1])):
+    model.graph.initializer.append(onnx.numpy_helper.from_array(numpy.array(values, numpy.int64), name))
+model.graph.initializer.append(onnx.numpy_helper.from_array(numpy.ones(8, numpy.float32), "p_scale"))
+planted = [
+    make_node("Reshape", [nodes[place].output[0], "p_flat"], ["p0"], "flatten"),
+    make_node("Slice", ["p0", "p_start", "p_end"], ["p1"], "take"),
+    make_node("Reshape", ["p1", "p_shape"], ["p2"], "shape"),
+    make_node("Tanh", ["p2"], ["p3"], "bend"),
+    make_node("Add", ["p2", "p3"], ["p4"], "residual"),
+    make_node("LayerNormalization", ["p4", "p_scale", ""], ["p5"], "planted"),
+]
+for offset, node in enumerate(planted, 1):
+    nodes.insert(place + offset, node)
+model.graph.output.append(onnx.helper.make_tensor_value_info("p5", 1, [1, 1, 8]))
+onnx.save(model, sys.argv[2])
+"""
+
+
+def results():
+    kokoro, folder = real_model("kokoro"), Path(os.environ["ONNXSCOPE_HOME"])
+    run(python(PLANT, kokoro, folder / "planted.onnx"))
+    start = time.perf_counter()
+    found = json.loads(onnxscope("diagnose", folder / "planted.onnx", "--out", folder / "out", "--json").stdout)
+    seconds = time.perf_counter() - start
+    assert "planted" in found["nodes"], found["summary"]
+    bare = side_by_side(python(BARE_LOAD, kokoro), rounds=3)[0].seconds
+    yield Result("a fault planted in Kokoro, against a bare load", seconds, bare, 60)

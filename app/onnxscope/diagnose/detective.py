@@ -112,6 +112,8 @@ class Detective:
         lab.note("as it is", Effect.CURED if outcome.ok else Effect.SAME, outcome.message)
         if outcome.status is Status.PROVIDER_UNUSED or outcome.stage is Stage.START:
             return False
+        if outcome.status is Status.ERROR and outcome.attempts > 1:
+            self._doubt("No inputs were found that it takes, so the generated inputs may be at fault, not the model.")
         if outcome.ok and not self._is_wrong(session.outputs):
             return False
         if outcome.status is Status.TIMEOUT:

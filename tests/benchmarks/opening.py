@@ -73,7 +73,7 @@ def results():
 
     picture = Path(os.environ["ONNXSCOPE_HOME"], "overview.png")
     launch = [*ONNXSCOPE, kokoro, "--no-load", "--screenshot", picture]
-    ours, theirs = side_by_side(launch, python(EMPTY_WINDOW), rounds=9)
+    ours, theirs = side_by_side(launch, python(EMPTY_WINDOW), rounds=21)
     yield Result("launch to Kokoro's Overview, against an empty window", ours.seconds, theirs.seconds, 3)
 
     ours, theirs = side_by_side([*ONNXSCOPE, "run", kokoro, "--load-only"], python(BARE_LOAD, kokoro), rounds=9)

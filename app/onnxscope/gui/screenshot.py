@@ -42,7 +42,7 @@ class Screenshot(QObject):
             self._problems.append(document.problem)
         # Nested layouts settle one level at each turn of the event loop.
         for _ in range(4):
-            QApplication.processEvents()
+            QApplication.sendPostedEvents()
         self._save()
         for problem in self._problems:
             print(f"onnxscope: {problem}", file=sys.stderr)

@@ -66,6 +66,8 @@ class Node(Record):
 
     def all_inputs(self) -> tuple[str, ...]:
         """Its inputs, and what its subgraphs take from the graphs around them."""
+        if not self.subgraphs:
+            return self.inputs if all(self.inputs) else tuple(filter(None, self.inputs))
         captured = (name for graph in self.subgraphs for name in graph.captures)
         return (*filter(None, self.inputs), *captured)
 

@@ -5,6 +5,7 @@ The file is read, not mapped: a mapped file that an exporter overwrites would ki
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import BinaryIO
 
 from onnxscope.base.units import MB, format_size
@@ -163,6 +164,7 @@ def _field(number: int, body: bytes) -> bytes:
     return _encode_varint(number << 3 | _BYTES) + _encode_varint(len(body)) + body
 
 
+@lru_cache(maxsize=512)
 def _encode_varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 0x7F:

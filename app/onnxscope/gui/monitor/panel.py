@@ -43,7 +43,7 @@ class Monitor(QSplitter):
         self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
         pass_drops_up(self)
-        # Loading numpy holds the GIL for a while, which must not add to the first painting of the page.
+        # Not at once, or the import would add to the first painting of the page.
         QTimer.singleShot(200, self, lambda: import_late("onnxscope.gui.monitor.memory_plot", self._add_plot))
 
     @property

@@ -19,7 +19,7 @@ from PySide6.QtCore import QCoreApplication
 
 from onnxscope.gui.state.tasks import in_background
 
-_SLICE_SECONDS = 0.015
+_SLICE_SECONDS = 0.008
 _waiting: deque[tuple[str, Callable[[ModuleType], object]]] = deque()
 
 

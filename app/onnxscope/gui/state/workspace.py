@@ -54,7 +54,8 @@ class Workspace(QObject):
         self._check_timer.timeout.connect(self._check_current)
         self._closed = False
         if autoload:
-            in_background(lambda: importlib.import_module("onnxscope.report.record"))
+            # Now, while nothing else needs the cores: loading numpy holds the GIL.
+            in_background(lambda: [importlib.import_module(name) for name in ("onnxscope.report.record", "numpy")])
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, and the models in folders. The first one found is selected."""

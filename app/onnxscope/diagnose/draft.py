@@ -7,11 +7,11 @@ from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
 from onnxscope.base.records import replace
-from onnxscope.base.units import GB, MB
+from onnxscope.base.units import MB
 from onnxscope.model import convert
 from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Model
-from onnxscope.model.portable import tensors_in_model
+from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere, tensors_in_model
 from onnxscope.model.protos import pb
 from onnxscope.model.read import read_model
 from onnxscope.model.skeleton import raw_data_span
@@ -46,7 +46,7 @@ class Drafts:
         """For one trial: the next call replaces it. A large draft points into the user's file for its weights."""
         proto, model = copy_of(proto), self.model
         tensors = [tensor for tensor, _ in tensors_in_model(proto) if tensor.external_data]
-        is_large = sum(convert.weight(tensor).size for tensor in tensors) > _COPY_UP_TO and model.binary == model.path
+        is_large = size_elsewhere(proto) > _COPY_UP_TO and model.binary == model.path
         home = model.path if self._has_external_data else model.path.resolve()
         for tensor in tensors:
             if is_large and (span := raw_data_span(tensor)):
@@ -65,11 +65,9 @@ class Drafts:
     def whole(self, proto: "pb.ModelProto") -> "pb.ModelProto":
         """With all of its weights inside."""
         proto = copy_of(proto)
-        tensors = [(tensor, convert.weight(tensor)) for tensor, _ in tensors_in_model(proto) if tensor.external_data]
-        if sum(weight.size for _, weight in tensors) > 1.9 * GB:
+        if size_elsewhere(proto) > MOST_IN_ONE_FILE:
             raise UserError("The edited model is too large for one file.")
-        for tensor, weight in tensors:
-            tensor.CopyFrom(read_tensor(self.model, weight))
+        bring_weights_in(self.model, proto)
         return proto
 
     def save(self, proto: "pb.ModelProto", path: Path) -> str:

@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
 from onnxscope.base.text import quoted
-from onnxscope.base.units import GB, format_size
-from onnxscope.model import convert, dtypes
+from onnxscope.base.units import format_size
+from onnxscope.model import dtypes
 from onnxscope.model.graph import Model, Node
-from onnxscope.model.portable import tensors_in_model
+from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere
 from onnxscope.model.protos import pb
 from onnxscope.model.values import Kind, Value
-from onnxscope.model.weights import read_tensor
 
 
 class Cut(Record):
@@ -64,11 +63,9 @@ def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelPr
 
 def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
     part = cut_proto(model, cut, types)
-    elsewhere = [(tensor, convert.weight(tensor)) for tensor, _ in tensors_in_model(part) if tensor.external_data]
-    if (size := sum(weight.size for _, weight in elsewhere)) > 1.9 * GB:
+    if (size := size_elsewhere(part)) > MOST_IN_ONE_FILE:
         raise UserError(f"The selection has {format_size(size)} of weights, too much for one file.", "Select less.")
-    for tensor, weight in elsewhere:
-        tensor.CopyFrom(read_tensor(model, weight))
+    bring_weights_in(model, part)
     return part.SerializeToString()
 
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.units import GB
 from onnxscope.model import convert
 from onnxscope.model.graph import Model
 from onnxscope.model.protos import pb
 from onnxscope.model.skeleton import INLINE_BYTES
 from onnxscope.model.weights import read_tensor
 
+MOST_IN_ONE_FILE = 1.9 * GB
 _PLAIN_ATTRIBUTES = {pb.AttributeProto.INT, pb.AttributeProto.INTS, pb.AttributeProto.FLOAT, pb.AttributeProto.STRING}
 
 
@@ -25,6 +27,17 @@ def tensors_in_model(proto: "pb.ModelProto") -> list[tuple["pb.TensorProto", boo
     """Each tensor, and whether the checker reads its data."""
     in_functions = (entry for function in proto.functions for entry in _node_tensors(function.node))
     return [*_graph_tensors(proto.graph), *in_functions]
+
+
+def size_elsewhere(proto: "pb.ModelProto") -> int:
+    """The bytes of the weights that a skeleton only points to."""
+    return sum(convert.weight(tensor).size for tensor, _ in tensors_in_model(proto) if tensor.external_data)
+
+
+def bring_weights_in(model: Model, proto: "pb.ModelProto") -> None:
+    for tensor, _ in tensors_in_model(proto):
+        if tensor.external_data:
+            tensor.CopyFrom(read_tensor(model, convert.weight(tensor)))
 
 
 def _detach(model: Model, tensor: "pb.TensorProto", checker_reads_it: bool) -> None:

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from onnxscope.base.records import Record
 from onnxscope.model.values import Value
+from onnxscope.process.frames import Frame
 from onnxscope.tensors.figures import Agreement, Statistics
 from onnxscope.trial.timing import Latency
 
@@ -22,12 +23,6 @@ class Stage(StrEnum):
     START = "start"
     LOAD = "load"
     RUN = "run"
-
-
-class Frame(Record):
-    module: str
-    offset: int
-    hint: str | None = None
 
 
 class NodeTime(Record):

@@ -1,0 +1,1 @@
+"""Crash logs from other machines, read and explained."""

@@ -1,0 +1,134 @@
+"""Runs this checkout on a Windows Python, under Wine. Needs wine64, micromamba and the test environment's Python.
+
+python packaging/wine.py                      the core tests, and a screenshot in build/wine.png
+python packaging/wine.py python [ARGUMENTS]   the Windows Python, which has the dependencies and pytest
+python packaging/wine.py COMMAND [ARGUMENTS]  any other Windows program
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import tomllib
+from pathlib import Path
+from typing import IO
+
+import platformdirs
+from filelock import FileLock
+from uv import find_uv_bin
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = platformdirs.user_cache_path("onnxscope-wine")
+PYTHON = CACHE / "python"
+PYTHON_VERSION = "3.11"
+# Later releases need libraries that Wine 8 lacks.
+QT = "6.8.3"
+# Wine's own C and C++ runtimes lack functions that numpy and ONNX Runtime call, so Microsoft's come first.
+NATIVE = "ucrtbase,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,concrt140"
+CORE_TESTS = ["windows", "base", "model", "layout", "tensors", "process", "trial", "report", "compare", "cli"]
+
+
+def windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
+
+
+def variables() -> dict[str, str]:
+    # CI would turn the skip of a test that needs a Linux tool into a failure.
+    inherited = {name: value for name, value in os.environ.items() if name not in ("CI", "PYTHONDONTWRITEBYTECODE")}
+    return {
+        **inherited,
+        "LC_ALL": "C.UTF-8",  # How Wine reads the names of files.
+        "ORT_DISABLE_TELEMETRY": "1",
+        "PYTHONPATH": windows_path(ROOT / "app"),
+        "QT_QPA_FONTDIR": windows_path(CACHE / "fonts"),  # Offscreen, Qt does not ask Windows for fonts.
+        "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
+        # The rest are Wine's offers to download .NET and a browser, its menu entries, and its crash dialog.
+        "WINEDLLOVERRIDES": f"{NATIVE}=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+        "WINEPATH": f"{windows_path(PYTHON)};{windows_path(PYTHON / 'Library' / 'bin')}",
+        "WINEPREFIX": str(CACHE / "prefix"),
+    }
+
+
+def requirements() -> list[str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return [*project["dependencies"], *project["optional-dependencies"]["test"], f"PySide6-Essentials=={QT}"]
+
+
+def install(wanted: list[str], target: Path = PYTHON / "Lib" / "site-packages") -> None:
+    """Windows wheels, fetched by the uv of this system."""
+    pins = (ROOT / "packaging" / "constraints.txt").read_text().splitlines()
+    (CACHE / "pins.txt").write_text("\n".join(pin for pin in pins if not pin.startswith(("PySide6", "shiboken6"))))
+    command = [find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable, "--target", target]
+    command += ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
+    subprocess.run([*command, "--only-binary", ":all:", "--constraint", CACHE / "pins.txt", *wanted], check=True)
+
+
+def set_up() -> None:
+    if missing := [tool for tool in ("wine", "micromamba") if not shutil.which(tool)]:
+        sys.exit(f"Install {' and '.join(missing)} first. Debian's packages for Wine are wine and wine64.")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    wanted = hashlib.sha256((ROOT / "packaging" / "constraints.txt").read_bytes() + str(requirements()).encode())
+    stamp = CACHE / "installed"
+    with FileLock(CACHE / "lock"):
+        if stamp.exists() and stamp.read_text() == wanted.hexdigest():
+            return
+        print(f"Setting up a Windows Python in {CACHE}.", file=sys.stderr)
+        if not (PYTHON / "python.exe").exists():
+            command = ["micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON, "--platform", "win-64"]
+            command += ["--override-channels", "--channel", "conda-forge", f"python={PYTHON_VERSION}"]
+            subprocess.run(command, check=True, env={**os.environ, "CONDA_OVERRIDE_WIN": "10"})
+            # pip lands in `lib`, beside `Lib`, and Wine may take either for the other.
+            shutil.rmtree(PYTHON / "lib", ignore_errors=True)
+        install(requirements())
+        (CACHE / "fonts").mkdir(exist_ok=True)
+        for font in Path("/usr/share/fonts").rglob("DejaVuSans*.ttf"):
+            shutil.copy(font, CACHE / "fonts")
+        run(["winecfg", "-v", "win10"])
+        stamp.write_text(wanted.hexdigest())
+
+
+def run(command: list[str], **extra: str) -> int:
+    """Through pipes, because Python under Wine cannot start with its output redirected to a file."""
+    environment = {**variables(), **extra}
+    # Started apart, or Wine's services would inherit the pipes and hold them open.
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(["wine", "cmd", "/c", "exit"], env=environment, **quiet)
+    program = str(PYTHON / "python.exe") if command[0] == "python" else command[0]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = subprocess.Popen(["wine", program, *command[1:]], env=environment, bufsize=0, **pipes)
+    routes = [(process.stdout, sys.stdout.buffer), (process.stderr, sys.stderr.buffer)]
+    copiers = [threading.Thread(target=_copy, args=route, daemon=True) for route in routes]
+    for copier in (*copiers, threading.Thread(target=_feed, args=(process.stdin,), daemon=True)):
+        copier.start()
+    status = process.wait()
+    for copier in copiers:
+        copier.join(2)
+    return status
+
+
+def _copy(source: IO[bytes], sink: IO[bytes]) -> None:
+    while data := os.read(source.fileno(), 1 << 16):
+        sink.write(data)
+        sink.flush()
+
+
+def _feed(sink: IO[bytes]) -> None:
+    with sink:
+        _copy(sys.stdin.buffer, sink)
+
+
+def check() -> int:
+    os.chdir(ROOT)
+    picture = ROOT / "build" / "wine.png"
+    picture.parent.mkdir(exist_ok=True)
+    window = ["-m", "onnxscope", "resources/samples/crashes-on-load.onnx", "--screenshot", windows_path(picture)]
+    drawn = run(["python", *window], QT_QPA_PLATFORM="offscreen", ONNXSCOPE_HOME=windows_path(CACHE / "home"))
+    print(f"The screenshot {'failed' if drawn else f'is {picture}'}.", flush=True)
+    return run(["python", "-m", "pytest", *(f"tests/{name}" for name in CORE_TESTS)]) or drawn
+
+
+if __name__ == "__main__":
+    set_up()
+    sys.exit(run(sys.argv[1:]) if sys.argv[1:] else check())

@@ -42,7 +42,9 @@ def variables() -> dict[str, str]:
         "LC_ALL": "C.UTF-8",  # How Wine reads the names of files.
         "ORT_DISABLE_TELEMETRY": "1",
         "PYTHONPATH": windows_path(ROOT / "app"),
-        "QT_QPA_FONTDIR": windows_path(CACHE / "fonts"),  # Offscreen, Qt does not ask Windows for fonts.
+        # Wine drops variables that start with QT_, and passes these on without their first four letters.
+        "WINEQT_QPA_PLATFORM": os.environ.get("QT_QPA_PLATFORM", "windows" if "DISPLAY" in os.environ else "offscreen"),
+        "WINEQT_QPA_FONTDIR": windows_path(CACHE / "fonts"),  # Offscreen, Qt does not ask Windows for fonts.
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
         # The rest are Wine's offers to download .NET and a browser, its menu entries, and its crash dialog.
         "WINEDLLOVERRIDES": f"{NATIVE}=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
@@ -124,7 +126,7 @@ def check() -> int:
     picture = ROOT / "build" / "wine.png"
     picture.parent.mkdir(exist_ok=True)
     window = ["-m", "onnxscope", "resources/samples/crashes-on-load.onnx", "--screenshot", windows_path(picture)]
-    drawn = run(["python", *window], QT_QPA_PLATFORM="offscreen", ONNXSCOPE_HOME=windows_path(CACHE / "home"))
+    drawn = run(["python", *window], ONNXSCOPE_HOME=windows_path(CACHE / "home"))
     print(f"The screenshot {'failed' if drawn else f'is {picture}'}.", flush=True)
     return run(["python", "-m", "pytest", *(f"tests/{name}" for name in CORE_TESTS)]) or drawn
 

@@ -1,10 +1,14 @@
 """The entry point: a subcommand, one of our own child processes, or the window."""
 
+import os
 import sys
 
 
 def main() -> int:
     arguments = sys.argv[1:]
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # On Windows, a program without a console has neither.
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
     # Each branch imports only its own side, so a child never loads Qt and a subcommand starts fast.
     if arguments[:1] == ["--onnx-child"]:
         from onnxscope.model.native_child import serve

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,7 +37,9 @@ def reading(path: Path) -> Iterator[BinaryIO]:
     """Open a user's file. Any failure to read it becomes a `UserError`."""
     try:
         mode = path.stat().st_mode
-        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        if stat.S_ISDIR(mode):
+            raise IsADirectoryError  # Windows would say that access is denied.
+        if not stat.S_ISREG(mode):
             raise UserError(f"{path} is a pipe or a device, not a file.", "Save its content to a file first.")
         with path.open("rb") as file:
             yield file
@@ -51,19 +54,31 @@ def writing(path: Path, *, make_folder: bool = False, durable: bool = True) -> I
     try:
         if make_folder:
             path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not (path.is_file() or path.is_dir()):
+        if path.is_dir():
+            raise IsADirectoryError
+        if path.exists() and not path.is_file():
             raise UserError(f"{path} is a pipe or a device, not a file.", "Name a file to write.")
         with partial.open("wb") as file:
             yield file
             if durable:  # Not worth the wait for what can be made again.
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        move(partial, path)
     except OSError as error:
         raise file_error(error, path, "write") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def move(source: Path, destination: Path) -> None:
+    """Rename. Windows refuses while either is open, as it is for a moment in a virus scanner or another onnxscope."""
+    for pause in (0.01, 0.03, 0.1, 0.3, 0.6, 1) if os.name == "nt" else ():
+        with suppress(PermissionError):
+            source.replace(destination)
+            return
+        time.sleep(pause)
+    source.replace(destination)
 
 
 def check_destination(path: Path, *sources: Path) -> None:

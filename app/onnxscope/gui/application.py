@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
-from PySide6.QtGui import QIcon
+from PySide6.QtCore import QEvent, QMessageLogContext, QStandardPaths, QTimer, QtMsgType, Signal, qInstallMessageHandler
+from PySide6.QtGui import QFileOpenEvent, QIcon
 from PySide6.QtWidgets import QApplication
 
 from onnxscope.base import settings
@@ -16,6 +16,29 @@ from onnxscope.gui import theme
 from onnxscope.gui.screenshot import Screenshot
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.window import MainWindow
+from onnxscope.process.python import IS_BUNDLE
+
+
+class Application(QApplication):
+    file_opened = Signal(object)
+    """macOS hands over a double-clicked file as an event, not as an argument."""
+
+    def __init__(self) -> None:
+        super().__init__(["onnxscope"])
+        self.setWindowIcon(QIcon(str(resource("icons", "app.svg"))))
+        if sys.platform == "win32" and not IS_BUNDLE:
+            import ctypes
+
+            # Or the taskbar would show Python's icon.
+            ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("onnxscope")
+        elif QStandardPaths.locate(QStandardPaths.StandardLocation.ApplicationsLocation, "onnxscope.desktop"):
+            self.setDesktopFileName("onnxscope")  # Wayland takes a window's icon from there.
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent) and event.file():
+            self.file_opened.emit(Path(event.file()))
+            return True
+        return super().event(event)
 
 
 def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, load: bool) -> int:
@@ -23,12 +46,12 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     qInstallMessageHandler(_print_unless_noise)
-    application = QApplication(["onnxscope"])
-    application.setWindowIcon(QIcon(str(resource("icons", "app.svg"))))
+    application = Application()
     saved = settings.load()
     theme.current.choice = saved.theme
     workspace = Workspace(autoload=load, check=screenshot is None)
     workspace.open(paths)
+    application.file_opened.connect(lambda path: workspace.open([path]))
     window = MainWindow(workspace, remember=screenshot is None)
     # Only now: under a style sheet, a widget is styled anew each time that it gets a parent.
     theme.apply(saved.theme)

@@ -1,6 +1,5 @@
 """Asking onnx's native code for something. It can crash or hang on a bad model, so it runs in a child."""
 
-import sys
 import threading
 import time
 
@@ -10,6 +9,7 @@ from onnxscope.base.files import PACKAGE, writing
 from onnxscope.base.units import format_size
 from onnxscope.process.child import Child
 from onnxscope.process.memory import spare_memory
+from onnxscope.process.python import own_python
 
 TIMEOUT_SECONDS = 60
 
@@ -25,7 +25,7 @@ def ask(task: str, payload: bytes, stop: threading.Event | None = None) -> bytes
         with writing(folder / "request") as file:
             file.write(payload)
         # Isolated from the current folder, where a model's download may have left an `onnx.py`.
-        command = [sys.executable, "-P", str(PACKAGE / "__main__.py"), "--onnx-child", task, str(folder)]
+        command = [own_python(), "-P", str(PACKAGE / "__main__.py"), "--onnx-child", task, str(folder)]
         child = Child(command, folder / "output")
         try:
             _watch(child, stop)

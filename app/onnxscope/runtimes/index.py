@@ -31,7 +31,7 @@ def _uv_has_an_index() -> bool:
     configuration = Path(os.environ.get("APPDATA") or os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
     for path in (configuration / "uv" / "uv.toml", Path("/etc/uv/uv.toml")):
         with suppress(OSError, UnicodeDecodeError):
-            if "index" in path.read_text():
+            if "index" in path.read_text("utf-8"):
                 return True
     return any(name in os.environ for name in _UV_INDEX_VARIABLES)
 

@@ -16,10 +16,13 @@ from uv import find_uv_bin
 
 from onnxscope.base import scratch, stored
 from onnxscope.base.errors import CancelledError, UserError, file_error
+from onnxscope.base.files import move
+from onnxscope.base.records import replace
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_size
 from onnxscope.model.releases import version_key
 from onnxscope.process.child import Child
+from onnxscope.process.python import IS_BUNDLE, own_python
 from onnxscope.runtimes import registry
 from onnxscope.runtimes.index import uv_environment
 from onnxscope.runtimes.requirement import OLDEST, is_plugin, satisfies
@@ -103,7 +106,7 @@ class _Install:
             raise UserError(f"{self._subject} is older than {OLDEST}.", "Use its libonnxruntime file, from 1.8 on.")
         self._progress(f"Installing {self._subject}")
         try:
-            self._fill(sys.executable)
+            self._fill(own_python())
         except _NoWheelError as error:
             try:
                 self._fill(_PYTHON_WITH_EVERY_RELEASE)
@@ -114,30 +117,34 @@ class _Install:
             raise UserError(f"ONNX Runtime {version} cannot use plugin providers.", "Add them to 1.24 or later.")
         if version_key(version) < _FIRST_WITH_NUMPY_2:
             self._pip("numpy<2")
+        package, plugins = self._requirement.name, tuple(sorted({plugin.name for plugin in self._plugins}))
+        runtime = Runtime(f"{package}=={version}", RuntimeKind.MANAGED, "", version, package, plugins)
+        python = replace(runtime, path=str(registry.path_in(self._environment))).python_command()
         # Only what a worker imports is compiled: all of it would take many times as long as the download.
-        python = str(registry.python_in(self._environment))
-        self._run([python, "-I", "-c", "import numpy, onnxruntime"], {})
-        package, size = self._requirement.name, _size_of(self._environment)
-        plugins = tuple(sorted({plugin.name for plugin in self._plugins}))
-        runtime = Runtime(f"{package}=={version}", RuntimeKind.MANAGED, "", version, package, plugins, size)
+        self._run([*python, "-I", "-c", "import sys; sys.dont_write_bytecode = False; import numpy, onnxruntime"], {})
+        size = _size_of(self._environment)
+        runtime = replace(runtime, size=size)
         stored.save(self._environment / registry.MARKER, runtime, registry.FORMAT_VERSION)
         if registry.environment_of(runtime).exists():
             registry.discard(registry.environment_of(runtime))
-        self._environment.rename(registry.environment_of(runtime))
+        move(self._environment, registry.environment_of(runtime))
         self._progress(f"Installed {runtime.name}: {format_size(size)}")
         return next(entry for entry in registry.known() if entry.name == runtime.name)
 
     def _fill(self, python: str) -> None:
         shutil.rmtree(self._environment, ignore_errors=True)
-        self._uv("venv", "--relocatable", "--no-project", "--python", python, str(self._environment))
+        if IS_BUNDLE and python == own_python():
+            self._destination = ["--python", python, "--target", str(registry.packages_in(self._environment))]
+        else:
+            self._uv("venv", "--relocatable", "--no-project", "--python", python, str(self._environment))
+            self._destination = ["--python", str(registry.python_in(self._environment))]
         self._pip(str(self._requirement), *map(str, self._plugins), "numpy")
 
     def _pip(self, *requirements: str) -> None:
-        python = str(registry.python_in(self._environment))
-        self._uv("pip", "install", "--only-binary", ":all:", "--python", python, *requirements)
+        self._uv("pip", "install", "--only-binary", ":all:", *self._destination, *requirements)
 
     def _version(self) -> str:
-        for path in self._environment.glob("[Ll]ib/**/site-packages/onnxruntime*.dist-info"):
+        for path in self._environment.glob("**/onnxruntime*.dist-info"):
             name, _, version = path.stem.partition("-")
             if canonicalize_name(name) == self._requirement.name and (path.parent / "onnxruntime").is_dir():
                 return version
@@ -160,7 +167,7 @@ class _Install:
                 ended = child.wait(0.1)
                 if self._stop.is_set():
                     raise CancelledError
-                output = (folder / "output").read_text(errors="replace")
+                output = (folder / "output").read_text("utf-8", errors="replace")
                 steps = re.findall(r"^ ?(Download.*)\n", output, re.MULTILINE)
                 for step in steps[told:]:
                     self._progress(step)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError, file_error
-from onnxscope.base.files import home
+from onnxscope.base.files import home, move
 from onnxscope.base.records import Record, replace
 from onnxscope.model.releases import version_key
+from onnxscope.process.python import IS_BUNDLE
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind, bundled
 
 FORMAT_VERSION = 1
@@ -31,6 +32,18 @@ def python_in(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
+def packages_in(environment: Path) -> Path:
+    """A bundle cannot make an environment, so it installs packages for the Python inside it."""
+    return environment / f"packages-{sys.implementation.cache_tag}"
+
+
+def path_in(environment: Path) -> Path | None:
+    """What becomes `Runtime.path`. None for packages that suit only some other bundle."""
+    if IS_BUNDLE and packages_in(environment).is_dir():
+        return packages_in(environment)
+    return None if any(environment.glob("packages-*")) else python_in(environment)
+
+
 def environment_of(runtime: Runtime) -> Path:
     return folder() / f"{runtime.package}-{runtime.version}"
 
@@ -40,7 +53,8 @@ def known() -> list[Runtime]:
     for marker in folder().glob(f"onnxruntime*/{MARKER}"):
         with suppress(UserError):
             # The path is worked out anew, so that the home folder can be moved.
-            managed.append(replace(stored.load(marker, Runtime, FORMAT_VERSION), path=str(python_in(marker.parent))))
+            if path := path_in(marker.parent):
+                managed.append(replace(stored.load(marker, Runtime, FORMAT_VERSION), path=str(path)))
     managed.sort(key=lambda runtime: (version_key(runtime.version or ""), runtime.package), reverse=True)
     own: tuple[Runtime, ...] = ()
     with suppress(UserError):
@@ -67,8 +81,9 @@ def remove(runtime: Runtime) -> None:
 
 def discard(environment: Path) -> None:
     """Renamed first, so that a runtime is never seen half deleted."""
+    doomed = folder() / f"{PARTIAL}{os.urandom(6).hex()}"
     try:
-        doomed = environment.rename(folder() / f"{PARTIAL}{os.urandom(6).hex()}")
+        move(environment, doomed)
     except OSError as error:
         raise file_error(error, environment, "remove") from error
     shutil.rmtree(doomed, ignore_errors=True)

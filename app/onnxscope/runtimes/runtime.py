@@ -1,7 +1,7 @@
 """An ONNX Runtime that a worker can load."""
 
+import os
 import re
-import sys
 from contextlib import suppress
 from enum import StrEnum
 from functools import cache
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onnxscope.base.files import PACKAGE
 from onnxscope.base.records import Record
+from onnxscope.process.python import own_python
 
 
 class RuntimeKind(StrEnum):
@@ -24,7 +25,7 @@ class Runtime(Record):
     """What `--runtime` takes to find it again."""
     kind: RuntimeKind
     path: str
-    """A Python, or a libonnxruntime."""
+    """A Python, a libonnxruntime, or the folder of packages that a bundle installed."""
     version: str | None = None
     package: str = "onnxruntime"
     plugins: tuple[str, ...] = ()
@@ -46,9 +47,17 @@ class Runtime(Record):
     def library(self) -> str | None:
         return self.path if self.kind is RuntimeKind.LIBRARY else None
 
+    def python_command(self) -> list[str]:
+        """The Python that has this runtime, ready to be given its arguments."""
+        if self.library or self.kind is RuntimeKind.BUNDLED:
+            return [own_python()]
+        if self.kind is RuntimeKind.MANAGED and os.path.isdir(self.path):  # noqa: PTH112 (never raises)
+            return [own_python(), "-X", f"packages={self.path}"]
+        return [self.path]
+
     def worker_command(self) -> list[str]:
         # Unbuffered, so that nothing printed before a crash is lost.
-        return [sys.executable if self.library else self.path, "-u", str(PACKAGE / "worker" / "boot.py")]
+        return [*self.python_command(), "-u", str(PACKAGE / "worker" / "boot.py")]
 
 
 @cache
@@ -59,4 +68,4 @@ def bundled() -> Runtime:
         source = Path(spec.origin).read_text("utf-8") if spec and spec.origin else ""
         if match := re.search(r'^__version__ = "(.+)"', source, re.MULTILINE):
             version = match[1]
-    return Runtime("bundled", RuntimeKind.BUNDLED, sys.executable, version)
+    return Runtime("bundled", RuntimeKind.BUNDLED, own_python(), version)

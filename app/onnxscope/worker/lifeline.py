@@ -15,17 +15,17 @@ def prepare_child() -> None:
 
         # No error dialogs. The parent's job object ends us.
         ctypes.windll.kernel32.SetErrorMode(0x8003)
-        return
-    import resource
+    else:
+        import resource
 
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    descriptor = os.environ.pop(LIFELINE_VARIABLE, None)
-    # A wrapper script around the Python may have closed the pipe.
-    with contextlib.suppress(OSError):
-        if descriptor and sys.platform == "linux":
-            _let_the_kernel_kill(int(descriptor))
-        elif descriptor:
-            fork_a_watcher(int(descriptor))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        descriptor = os.environ.pop(LIFELINE_VARIABLE, None)
+        # A wrapper script around the Python may have closed the pipe.
+        with contextlib.suppress(OSError):
+            if descriptor and sys.platform == "linux":
+                _let_the_kernel_kill(int(descriptor))
+            elif descriptor:
+                fork_a_watcher(int(descriptor))
 
 
 if sys.platform == "linux":

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from . import CPU, protocol
+from .faults import die_of_fault
 from .lifeline import prepare_child
 from .plugins import installed_plugins
 
@@ -55,6 +56,7 @@ class Worker:
             elif isinstance(request, protocol.Run):
                 self.tell(self._run(request))
         except Exception as error:  # ONNX Runtime raises many kinds, and each is an outcome.
+            die_of_fault(error)
             # An error that quotes a name which is not UTF-8 reaches Python as a failure to decode it.
             words = error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
             self.tell(protocol.Failed(type(error).__name__, words))

@@ -15,8 +15,10 @@ _SIGNAL_MEANINGS = {
     "SIGILL": _BAD_INSTRUCTION,
     "SIGBUS": "it read a misaligned address, or a mapped file that has shrunk",
     "SIGTRAP": _ABORTED,
+    "SIGSYS": "it made a system call that its sandbox forbids",
 }
 _WINDOWS_STATUSES = {
+    0x80000002: ("STATUS_DATATYPE_MISALIGNMENT", "it read a misaligned address"),
     0x80000003: ("STATUS_BREAKPOINT", _ABORTED),
     0xC0000005: ("STATUS_ACCESS_VIOLATION", _BAD_MEMORY),
     0xC0000006: ("STATUS_IN_PAGE_ERROR", "a mapped file could not be read"),
@@ -25,6 +27,7 @@ _WINDOWS_STATUSES = {
     0xC000007B: ("STATUS_INVALID_IMAGE_FORMAT", "a library is built for another architecture"),
     0xC0000094: ("STATUS_INTEGER_DIVIDE_BY_ZERO", "an integer division was by zero, or overflowed"),
     0xC0000095: ("STATUS_INTEGER_OVERFLOW", "an integer division overflowed"),
+    0xC0000096: ("STATUS_PRIVILEGED_INSTRUCTION", "it used an instruction that only the system may use"),
     0xC00000FD: ("STATUS_STACK_OVERFLOW", "it ran out of stack"),
     0xC0000135: ("STATUS_DLL_NOT_FOUND", "a library that it needs is missing"),
     0xC0000139: ("STATUS_ENTRYPOINT_NOT_FOUND", "a library that it needs has the wrong version"),
@@ -34,7 +37,24 @@ _WINDOWS_STATUSES = {
     0xE06D7363: ("STATUS_CPP_EXCEPTION", "nothing caught a C++ exception"),
 }
 _WINDOWS_ABORT = 3
-_SENT_BY_OTHERS = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"}
+SENT_BY_OTHERS = frozenset({"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"})
+# Written out, because the `signal` module knows only this machine's numbers.
+_SHARED_NUMBERS = {
+    1: "SIGHUP",
+    2: "SIGINT",
+    3: "SIGQUIT",
+    4: "SIGILL",
+    5: "SIGTRAP",
+    6: "SIGABRT",
+    8: "SIGFPE",
+    9: "SIGKILL",
+    11: "SIGSEGV",
+    13: "SIGPIPE",
+    14: "SIGALRM",
+    15: "SIGTERM",
+}
+_LINUX_NUMBERS = _SHARED_NUMBERS | {7: "SIGBUS", 10: "SIGUSR1", 12: "SIGUSR2", 31: "SIGSYS"}
+_APPLE_NUMBERS = _SHARED_NUMBERS | {7: "SIGEMT", 10: "SIGBUS", 12: "SIGSYS", 30: "SIGUSR1", 31: "SIGUSR2"}
 
 
 class Ending(Record):
@@ -44,7 +64,7 @@ class Ending(Record):
 
     @property
     def killed_from_outside(self) -> bool:
-        return self.signal in _SENT_BY_OTHERS
+        return self.signal in SENT_BY_OTHERS
 
     def __str__(self) -> str:
         return self.signal or f"exit code {self.exit_code}"
@@ -65,3 +85,19 @@ def ending_from(exit_code: int, *, windows: bool = sys.platform == "win32") -> E
     except ValueError:
         name = f"SIG{-exit_code}"
     return Ending(exit_code, name, _SIGNAL_MEANINGS.get(name, ""))
+
+
+def signal_numbered(number: int, *, apple: bool) -> str | None:
+    """The name of a signal on Linux and Android, or on Apple's systems."""
+    return (_APPLE_NUMBERS if apple else _LINUX_NUMBERS).get(number)
+
+
+def status_numbered(code: int) -> str | None:
+    """The name of a Windows status that we know, written signed or unsigned."""
+    known = _WINDOWS_STATUSES.get(code & 0xFFFFFFFF) if -(2**31) <= code < 2**32 else None
+    return known[0] if known else None
+
+
+def meaning_of(name: str) -> str:
+    """What a process did to get this signal or Windows status, or nothing."""
+    return _SIGNAL_MEANINGS.get(name) or dict(_WINDOWS_STATUSES.values()).get(name, "")

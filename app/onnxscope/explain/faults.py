@@ -1,0 +1,75 @@
+"""Matching a failure against the known faults in `resources/known_faults.toml`, which explains the fields."""
+
+import re
+from functools import cache
+
+import msgspec
+
+from onnxscope.base.files import resource
+from onnxscope.base.records import Record
+from onnxscope.explain.result import Confidence, Explanation, KnownFault, Where
+
+
+class Entry(Record, forbid_unknown_fields=True):
+    name: str
+    title: str
+    cause: str
+    advice: tuple[str, ...]
+    source: str
+    signal: str | None = None
+    architecture: str | None = None
+    os: str | None = None
+    stage: str | None = None
+    since: str | None = None
+    before: str | None = None
+    needs: str | None = None
+    excludes: str | None = None
+    confirms: str | None = None
+    release_confirms: bool = False
+
+
+@cache
+def entries() -> tuple[Entry, ...]:
+    return msgspec.toml.decode(resource("known_faults.toml").read_bytes(), type=dict[str, tuple[Entry, ...]])["fault"]
+
+
+def known_faults(seen: Explanation, text: str) -> tuple[KnownFault, ...]:
+    """The likely ones or, without any, the possible ones. `text` is the part of the log around the failure."""
+    text = f"{text}\n{seen.device}\n{seen.cpu}"
+    found = [
+        KnownFault(entry.name, entry.title, entry.cause, entry.advice, entry.source, confidence)
+        for entry in entries()
+        if (confidence := _match(entry, seen, text))
+    ]
+    likely = tuple(fault for fault in found if fault.confidence is Confidence.LIKELY)
+    return likely or tuple(found)
+
+
+def _match(entry: Entry, seen: Explanation, text: str) -> Confidence | None:
+    if entry.signal and (entry.signal != seen.signal or seen.where in (Where.ELSEWHERE, Where.BINDING)):
+        return None
+    if (entry.needs and not re.search(entry.needs, text)) or (entry.excludes and re.search(entry.excludes, text)):
+        return None
+    pairs = ((entry.architecture, seen.architecture), (entry.os, seen.os.partition(" ")[0]), (entry.stage, seen.stage))
+    if any(wanted and told and wanted != told for wanted, told in pairs) or not _in_range(entry, seen.runtime_version):
+        return None
+    confirmed = bool(entry.confirms and re.search(entry.confirms, text))
+    if entry.architecture and not seen.architecture:
+        return Confidence.POSSIBLE if confirmed else None
+    confirmed |= entry.release_confirms and seen.runtime_version.count(".") == 2
+    is_ours = not entry.signal or seen.where is Where.RUNTIME or bool(seen.runtime_version or seen.stage)
+    return Confidence.LIKELY if confirmed and is_ours else Confidence.POSSIBLE
+
+
+def _in_range(entry: Entry, version: str) -> bool:
+    """A release that is not told, or told without its patch, may be in range."""
+    if not version:
+        return True
+    told = _numbers(version)
+    is_too_old = entry.since and told < _numbers(entry.since)[: len(told)]
+    is_too_new = entry.before and (*told, 0)[:3] >= _numbers(entry.before)
+    return not is_too_old and not is_too_new
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))

@@ -1,0 +1,136 @@
+"""A log of any size, cut down to the parts that may tell of a failure, in one pass and bounded memory."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import BinaryIO
+
+from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.text import decode
+
+READ_WHOLE = 2**21
+"""A log of up to this many characters is not sifted."""
+GAP = "[...]"
+
+_CHUNK = 2**22
+_BLOCK = 2**14
+_BLOCKS_BEFORE, _BLOCKS_AFTER = 1, 3
+_WIDE_MARK = re.compile(rb"\xff\xfe(?:\0\0)?|\xfe\xff|\0\0\xfe\xff|")
+# Bells, backspaces and escapes are left out: terminals get them.
+_NEVER_IN_TEXT = re.compile("[\x01-\x06\x10-\x19\x1c-\x1f]")
+_COLOURS = re.compile(r"(?:\x1b|␛|\^\[)\[[0-9;?]{0,40}[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)")
+
+# Each marker keeps the surroundings of its first and its last place, so a common one cannot crowd out a rare one.
+# Those of a group are looked for only in a block that holds the group's key: most blocks cost one search a group.
+_MARKERS = {
+    "sig": (
+        *("fatal signal", " (sig", "received signal", "signal: ", "by signal", "to signal", "] signal ", "signal ("),
+        *("sigsegv", "sigabrt", "sigbus", "sigill", "sigfpe", "sigtrap", "sigkill", "problem signature"),
+    ),
+    "onnx": (
+        *("libonnxruntime.", "onnxruntime.dll", "onnxruntime::", "onnxruntime_pybind", "onnxruntime4j"),
+        *("[e:onnxruntime", "e onnxruntime", "e/onnxruntime", "[onnxruntimeerror]", "onnxruntime version"),
+        *("onnx runtime version", "onnxruntime:", "onnxruntime!"),
+    ),
+    "exception": (
+        *("exception type:", "exception code", "exception_", "exception:", "fatal exception", "ortexception"),
+        *("ort::exception", "accessviolationexception", "onnxruntimeexception"),
+    ),
+    "exit": ("exit code", "exit status", "exitcode", "exited with", "exited (", "exit code 13", "with code 13"),
+    "kill": ("killed\n", "killed  ", "killed: 9", "killed process", "oomkilled", "oom-kill", "lowmemorykiller"),
+    "fault": ("segmentation fault", "segfault at", "faulting module", "protection fault"),
+    "provider": ("executionprovider", "falling back", "failed to create", "not in available", "placed on ["),
+    "session": ("initializing session.", "session successfully initialized"),
+    "#0": ("#00 pc", "#00  pc", "#0  ", "#0 0x", "frame #0"),
+    "0xc0000": ("0xc0000",),
+    "abort": ("aborted\n", "aborted (", "aborted  ", "abort trap", "abort message"),
+    "dumped": ("dumped",),
+    "illegal instruction": ("illegal instruction",),
+    "bus error": ("bus error",),
+    "invalid opcode": ("invalid opcode",),
+    "crashed": ("crashed:",),
+    "backtrace:": ("backtrace:",),
+    "fatal": ("fatal python error", "fatal error"),
+    "binary images:": ("binary images:",),
+    "non-zero status": ("non-zero status",),
+    "load model from": ("load model from",),
+}
+
+
+def decoded(file: BinaryIO, name: str) -> Iterator[str]:
+    """The text of a file, piece by piece."""
+    chunk = file.read(_CHUNK)
+    _refuse_binary(decode(chunk[:4096]), name)
+    mark = b"".join(_WIDE_MARK.findall(chunk[:4])[:1])
+    chunk = chunk.removeprefix(mark)
+    while chunk:
+        yield decode(mark + chunk)
+        chunk = file.read(_CHUNK)
+
+
+def pieces_of(text: str) -> Iterator[str]:
+    for start in range(0, len(text), _CHUNK):
+        yield text[start : start + _CHUNK].replace("\r\n", "\n").replace("\r", "\n")
+
+
+def sift(pieces: Iterable[str], stop: threading.Event | None) -> str:
+    blocks, head = _blocks(pieces, stop), []
+    size = 0
+    for block in blocks:
+        head.append(block)
+        if (size := size + len(block)) > READ_WHOLE:
+            return _around_markers(chain(head, blocks))
+    return "".join(head)
+
+
+def _refuse_binary(head: str, name: str) -> None:
+    if len(_NEVER_IN_TEXT.findall(head)) > 2 + len(head) / 50 or head.count("\0") > 0.8 * len(head):
+        raise UserError(
+            f"{name} is not text, so it cannot be read as a log.",
+            "Unpack an archive first. For a core file, a minidump or a .pb tombstone, give its backtrace as text.",
+        )
+
+
+def _blocks(pieces: Iterable[str], stop: threading.Event | None) -> Iterator[str]:
+    """Blocks of whole lines, without colours. Only a line longer than a block is cut."""
+    rest = ""
+    for piece in pieces:
+        if stop and stop.is_set():
+            raise CancelledError
+        # On Windows, ONNX Runtime writes UTF-16 among plain text. Without the zero bytes, both read alike.
+        text, start = rest + piece.replace("\0", "").replace("\ufeff", ""), 0
+        while len(text) - start > _BLOCK:
+            limit = start + _BLOCK
+            end = text.rfind("\n", start, limit) + 1 or limit
+            yield _plain(text[start:end])
+            start = end
+        rest = text[start:]
+    yield _plain(rest)
+
+
+def _plain(block: str) -> str:
+    if "\x1b" in block or "␛" in block or "^" in block:
+        block = _COLOURS.sub("", block)
+    return block.replace("\xa0", " ")
+
+
+def _around_markers(blocks: Iterable[str]) -> str:
+    recent: deque[tuple[int, str]] = deque(maxlen=_BLOCKS_BEFORE + 1)
+    first: dict[str, list[tuple[int, str]]] = {}
+    last: dict[str, list[tuple[int, str]]] = {}
+    growing: deque[list[tuple[int, str]]] = deque(maxlen=_BLOCKS_AFTER)
+    for numbered in enumerate(blocks):
+        # With the end of the block before, for a marker that the cut of a long line went through.
+        lowered = (recent[-1][1][-40:] + numbered[1] if recent else numbered[1]).lower()
+        recent.append(numbered)
+        for window in growing:
+            window.append(numbered)
+        growing.append(window := list(recent))
+        found = (marker for key, group in _MARKERS.items() if key in lowered for marker in group if marker in lowered)
+        for marker in ("the ends of the log", *found):
+            first.setdefault(marker, window)
+            last[marker] = window
+    kept = dict(chain(*first.values(), *last.values()))
+    return "".join(kept[at] if at == 0 or at - 1 in kept else f"\n{GAP}\n{kept[at]}" for at in sorted(kept))

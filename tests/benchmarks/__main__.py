@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-NAMES = ["opening", "running", "comparing", "drawing", "diagnosing"]
+NAMES = ["opening", "running", "comparing", "drawing", "diagnosing", "explaining"]
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

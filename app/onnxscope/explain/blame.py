@@ -15,7 +15,8 @@ _SYSTEM_MODULE = re.compile(
     re.IGNORECASE,
 )
 _SYSTEM_SYMBOL = re.compile(
-    r"(?:\w++ )?(?:_|<?(?:std|core|alloc|absl|gsl|Eigen|google|backtrace)::|rust_|<signal handler"
+    r"(?:\w++ )?(?:_|<?(?:std|core|alloc|absl|gsl|Eigen|google|backtrace)::|rust_|node::(?:Abort|Assert"
+    r"|OnFatalError)|<signal handler"
     r"|operator (?:new|delete)"
     r"|(?:raise|abort|gsignal|pthread_kill|malloc\w*+|free|mem(?:cpy|move|set|cmp)|strlen)\b)"
 )

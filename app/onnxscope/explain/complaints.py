@@ -35,6 +35,7 @@ _FALLBACK = re.compile(
 _PARTLY = re.compile(
     r"Some nodes were not assigned to the preferred|Force fallback to CPU|kernel not found in registries"
 )
+_TELLS_OF_FALLBACK = re.compile(r"ExecutionProvider|onnxruntime|EP Error")
 _PROVIDER = re.compile(r"\b(\w{1,30}ExecutionProvider)\b|onnxruntime_providers_(?!shared)([a-z_]{1,20})\.")
 _MISSING = re.compile(
     r"\b(lib[\w+-]{1,60}\.so[\d.]{0,12}): cannot open shared object|depends on \"([\w.-]{1,60})\" which is missing"
@@ -73,7 +74,7 @@ def complaints_in(lines: Sequence[Line]) -> Complaints:
         cause = _fallback_cause(near)
         # The error that comes with a fallback is its cause, and the session went on.
         excused = {line.number - distance for line in fallbacks for distance in range(-1, 7)}
-        fallbacks = [line for line in near if line in fallbacks[:20] or any(line is other for other, _ in errors)]
+        fallbacks = [line for line in near if _TELLS_OF_FALLBACK.search(line.text) or line in fallbacks[:20]]
         errors = [(line, said) for line, said in errors if line.number not in excused or _stage_of(said)]
     error = errors[-1][1] if errors else ""
     progress = _progress(lines)

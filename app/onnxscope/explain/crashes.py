@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from onnxscope.explain.deaths import ANDROID, EXIT_CODE, LAST_WORDS, Death, death_in, fault_address_in
+from onnxscope.explain.deaths import ANDROID, EXIT_CODE, LAST_WORDS, LLDB, Death, death_in, fault_address_in
 from onnxscope.explain.frame_lines import COLUMNS, Bases, FrameLine, frame_in, is_caller
 from onnxscope.explain.lines import Line
 from onnxscope.explain.sifting import GAP
@@ -69,7 +69,8 @@ class _Report:
         if not death.opens_a_report:
             # A crash handler often ends in abort(), so the shell may name another signal than the report.
             return death.signal == self.death.signal or (self.death.opens_a_report and at - self.last < 50)
-        has_frames = any(stack.frames for stack in self.stacks)
+        # lldb says why it stopped above the innermost frame, and again above the whole stack.
+        has_frames = any(len(stack.frames) > (death.layout == LLDB) for stack in self.stacks[-3:])
         return death.signal == self.death.signal and not (has_frames and self.death.opens_a_report)
 
 
@@ -188,13 +189,14 @@ def _is_routine(death: Death, line: Line) -> bool:
 
 def _crashed_stack(report: _Report) -> Stack:
     stacks = [stack for stack in report.stacks if stack.frames and (report.death or _is_plainly_a_stack(stack))]
-    # A lone thread of a report that marks none is all there is to go by.
+    # Where nothing died, no thread is the wrong one.
     unmarked = [stack for stack in stacks if stack.crashed is None] or (stacks if not report.death else [])
-    chosen = next(iter([stack for stack in stacks if stack.crashed] or unmarked), Stack("", None, report.first))
+    candidates = [stack for stack in stacks if stack.crashed] or unmarked or [Stack("", None, report.first)]
+    first = candidates[0]
     # Debuggers and the JVM print the innermost frame alone, and then the whole stack.
-    if len(chosen.frames) == 1 and not chosen.crashed:
-        return next((stack for stack in unmarked[1:2] if stack.frames[0] == chosen.frames[0]), chosen)
-    return chosen
+    if len(first.frames) == 1:
+        return next((stack for stack in candidates[1:2] if stack.frames[0].place == first.frames[0].place), first)
+    return first
 
 
 def _is_plainly_a_stack(stack: Stack) -> bool:

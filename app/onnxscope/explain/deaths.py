@@ -9,6 +9,7 @@ from onnxscope.process.ips import signal_of
 LAST_WORDS = "a process's last words"
 EXIT_CODE = "an exit code"
 ANDROID = "Android tombstone"
+LLDB = "lldb backtrace"
 KERNEL = "Linux kernel log"
 WINDOWS = "Windows exception"
 DOTNET = ".NET exception"
@@ -73,7 +74,7 @@ _REPORTS = _compiled(
         rf"(?:(?:Program|Thread \S++(?: \".{{0,40}}\")?) received|Program terminated with) signal {_NAME}",
     ),
     ("gdb backtrace", rf"Program terminated with signal {_NUMBER}"),
-    ("lldb backtrace", r"(?:stop reason = |Thread \d++: )(?:signal:? )?(?P<name>(?!SIGSTOP)SIG[A-Z]++|EXC_[A-Z_]++)"),
+    (LLDB, r"(?:stop reason = |Thread \d++: )(?:signal:? )?(?P<name>(?!SIGSTOP)SIG[A-Z]++|EXC_[A-Z_]++)"),
     ("JVM hs_err file", rf"^#\s++(?:{_NAME} \(0x\w++\)|(?:EXCEPTION_\w++|Internal Error) \({_STATUS}\)) at pc="),
     ("Python faulthandler", rf"Fatal Python error: {_WORDS}"),
     ("Python faulthandler", rf"Windows fatal exception: (?:code {_STATUS}|{_WORDS})"),
@@ -144,7 +145,8 @@ _CUE = re.compile(
 )
 _ADDRESS = re.compile(
     r"(?:fault addr(?:ess)?:?|si_addr:|address[=:]|unknown address|addr=|segfault at|ing (?:location|address)"
-    r"|(?:KERN_|EXC_ARM_DA)\w{1,30}(?: at)?|^SIG[A-Z]{3,4}|Fatal signal \d++ \(\w++\) at) ?(?:0x)?([0-9a-fA-F]{1,16})\b"
+    r"|(?:KERN_|EXC_ARM_DA)\w{1,30}(?: at)?|(?:^|Thread: )SIG[A-Z]{3,4} ?"
+    r"|Fatal signal \d++ \(\w++\) at) ?(?:0x)?([0-9a-fA-F]{1,16})\b"
 )
 _ALONE = re.compile(
     rf"(?:(?i:error|code|status|exit|rc|\$\?)[ :=]{{1,3}})?(?:{_CODE}(?: \(0x\w++\))?"
@@ -164,7 +166,7 @@ class Death(Record):
 
 
 def death_in(text: str, system: str) -> Death | None:
-    """`system` is the name of the operating system, if it is known: it decides what a number stands for."""
+    """`system` is the family of the operating system, if it is known: it decides what a number stands for."""
     if not _CUE.search(text.lower()):
         return None
     if _OUT_OF_MEMORY.search(text):
@@ -229,7 +231,7 @@ def _signal_of_code(code: int, system: str) -> str | None:
 
 def _numbered(number: int, system: str) -> str | None:
     on_linux, on_apple = signal_numbered(number, apple=False), signal_numbered(number, apple=True)
-    if system.startswith(("mac", "Mac", "iOS", "iP")):
+    if system in ("macOS", "iOS"):
         return on_apple
     # On an unknown system, 7 and 10 are each taken for the one that is a crash.
     return on_apple if not system and on_apple == "SIGBUS" else on_linux

@@ -46,6 +46,8 @@ def _qualified_name(name: str) -> str:
     while (length := _LENGTH.match(name, position)) and (end := length.end() + int(length[1])) <= len(name):
         parts.append(name[length.end() : end])
         position = end
+        if start and "N" not in start[0]:
+            break  # What follows a name without a scope are the types of its arguments.
     return "::".join(parts)
 
 

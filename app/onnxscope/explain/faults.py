@@ -7,6 +7,7 @@ import msgspec
 
 from onnxscope.base.files import resource
 from onnxscope.base.records import Record
+from onnxscope.explain.machine import family_of
 from onnxscope.explain.result import Confidence, Explanation, KnownFault, Where
 
 
@@ -22,6 +23,7 @@ class Entry(Record, forbid_unknown_fields=True):
     stage: str | None = None
     since: str | None = None
     before: str | None = None
+    doubtful_since: str | None = None
     needs: str | None = None
     excludes: str | None = None
     confirms: str | None = None
@@ -46,16 +48,21 @@ def known_faults(seen: Explanation, text: str) -> tuple[KnownFault, ...]:
 
 
 def _match(entry: Entry, seen: Explanation, text: str) -> Confidence | None:
-    if entry.signal and (entry.signal != seen.signal or seen.where in (Where.ELSEWHERE, Where.BINDING)):
+    # Some consoles leave the signal out. Then the place, the architecture and the stage must all agree.
+    fits_unsignalled = not seen.signal and seen.where is Where.RUNTIME and entry.stage and entry.stage == seen.stage
+    is_same_crash = (entry.signal == seen.signal or fits_unsignalled) and seen.where in (Where.RUNTIME, Where.UNKNOWN)
+    if entry.signal and not is_same_crash:
         return None
     if (entry.needs and not re.search(entry.needs, text)) or (entry.excludes and re.search(entry.excludes, text)):
         return None
-    pairs = ((entry.architecture, seen.architecture), (entry.os, seen.os.partition(" ")[0]), (entry.stage, seen.stage))
+    pairs = ((entry.architecture, seen.architecture), (entry.os, family_of(seen.os)), (entry.stage, seen.stage))
     if any(wanted and told and wanted != told for wanted, told in pairs) or not _in_range(entry, seen.runtime_version):
         return None
     confirmed = bool(entry.confirms and re.search(entry.confirms, text))
     if entry.architecture and not seen.architecture:
         return Confidence.POSSIBLE if confirmed else None
+    if entry.doubtful_since and _numbers(seen.runtime_version or "0") >= _numbers(entry.doubtful_since):
+        return Confidence.POSSIBLE
     confirmed |= entry.release_confirms and seen.runtime_version.count(".") == 2
     is_ours = not entry.signal or seen.where is Where.RUNTIME or bool(seen.runtime_version or seen.stage)
     return Confidence.LIKELY if confirmed and is_ours else Confidence.POSSIBLE

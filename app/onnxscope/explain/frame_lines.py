@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
-from onnxscope.explain.deaths import ANDROID, KERNEL, WINDOWS
+from onnxscope.explain.deaths import ANDROID, KERNEL, LLDB, WINDOWS
 from onnxscope.process.frames import Frame
 
 COLUMNS = "backtrace"
@@ -97,7 +97,7 @@ def _android(found: re.Match[str], _: Bases) -> Frame:
 
 
 def _gdb(found: re.Match[str], _: Bases) -> Frame | None:
-    """Sanitizers and systemd number their frames in the same way."""
+    """Sanitizers number their frames in the same way."""
     rest, build_id = _build_id(found["rest"])
     if inside := _IN_MODULE.search(rest):
         return make_frame(inside[1], int(inside[2], 16), rest[: inside.start()], build_id=build_id)
@@ -160,7 +160,12 @@ _N = r"(?P<number>\d{1,5})"
 _OFFSET = rf"0x(?P<offset>{_HEX})"
 _LAYOUTS: tuple[tuple[str, Callable[[str], re.Match[str] | None], Reader], ...] = (
     (ANDROID, _holds(rf"#{_N}\s*+pc\s*+(?:0x)?(?P<offset>{_HEX})\b\s*+(?P<rest>.*)"), _android),
-    ("lldb backtrace", _starts(rf"(?:\* )?frame #{_N}: (?:0x{_HEX} ?)?(?:(?P<module>[^`]++)`(?P<rest>.*))?"), _lldb),
+    (LLDB, _starts(rf"(?:\* )?frame #{_N}: (?:0x{_HEX} ?)?(?:(?P<module>[^`]++)`(?P<rest>.*))?"), _lldb),
+    (
+        "systemd core dump",
+        _starts(rf"#{_N}\s++0x{_HEX} (?P<symbol>\S++) \((?P<module>[^\s()]++) \+ {_OFFSET}\)$"),
+        _named,
+    ),
     ("gdb backtrace", _starts(rf"(?:\(gdb\) )?#{_N}\s++(?P<address>0x{_HEX}\b\s*+(?:in\s++)?)?(?P<rest>.*)"), _gdb),
     ("JVM hs_err file", _starts(rf"(?:# )?[CV]\s++\[(?P<module>[^\]]+?)\+{_OFFSET}\]\s*+(?P<symbol>.*)"), _named),
     ("JVM hs_err file", _starts(rf"(?:# )?C  0x{_HEX}$"), _named),
@@ -198,7 +203,7 @@ _LAYOUTS: tuple[tuple[str, Callable[[str], re.Match[str] | None], Reader], ...] 
     ("Julia signal trace", _starts(rf"unknown function \(ip: (?:0x)?{_HEX}\)(?: at (?P<module>.++))?$"), _named),
     ("Julia signal trace", _starts(r"(?P<symbol>\S++) at (?P<module>.+) \(unknown line\)$"), _named),
     (
-        "lldb backtrace",
+        LLDB,
         _starts(rf"(?:\[Inlined\] )?\[(?P<module>{_LIBRARY})\] (?P<symbol>.+) (?:0x{_HEX}|\S+:\d++)$"),
         _named,
     ),

@@ -35,7 +35,7 @@ _LONG_HEADER = re.compile(rf"\[ {_STAMP} ++(?:\w++: *+)?(?P<pid>\d++): *+\w++ {_
 _WRAPPER = re.compile(
     r"(?:>(?: |$)"  # a quotation
     r"|[\w.-]{1,60}+ {1,40}+\| "  # Docker Compose
-    r"|\d{4}-\d\d-\d\dT[\d:.]{8,18}+(?:Z|[+-][\d:]{4,5})? (?:std(?:out|err) [FP] |\S++ [\w.@-]++(?:\[\d++\])?: )?"
+    r"|\d{4}-\d\d-\d\dT[\d:.]{8,18}+(?:Z|[+-][\d:]{4,5})? (?:std(?:out|err) [FP] |\S++ (?:kernel|[\w.@-]++\[\d++\]): )?"
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S++ [\w.@()-]++(?:\[\d++\])?: "  # syslog and the journal
     r"|\[ *+(?:\d++\.\d++|\+\d++ ms)?\] "  # dmesg, and Flutter's verbose output
     r"|\[(?:DEBUG|libc|std(?:out|err)|\d\d:\d\d:\d\d)\] "
@@ -49,6 +49,7 @@ _OPENING = re.compile(
 )
 _FRAME = re.compile(r"#\d{1,4}\s")
 _FRAME_GOES_ON = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
+_SIGNAL_GOES_ON = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
 _FRAME_BREAKS_OFF = re.compile(r"(?: from| at| in| pc|pc (?:0x)?[0-9a-f]{8,16})$")
 _LOST_BREAK = re.compile(r"\\r\\n|\\n|<br ?/?>| (?=#\d\d {1,2}pc |#\d{1,3} {1,2}0x)")
 
@@ -151,6 +152,8 @@ def _goes_on(line: str, row: str, room: int | None) -> bool:
     if _FRAME.match(text) and (
         _FRAME_GOES_ON.match(row) or _FRAME_BREAKS_OFF.search(text[-24:]) or text.count("(") > text.count(")")
     ):
+        return True
+    if "signal" in text[-80:] and _SIGNAL_GOES_ON.match(row):
         return True
     did_not_fit = room is not None and len(row.split(maxsplit=1)[0]) >= room
     return did_not_fit and _opens_a_line(line)

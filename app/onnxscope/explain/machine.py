@@ -11,6 +11,13 @@ _ARCHITECTURES = {
     "x86_64": r"x86[-_]64|amd64|x64",
     "x86": r"x86|i[36]86|ia32",
 }
+_FAMILIES = {
+    "Android": "android",
+    "iOS": r"\bios|iphone|ipad",
+    "macOS": "mac ?os|darwin",
+    "Windows": "windows",
+    "Linux": "linux|ubuntu|debian|fedora|centos|red hat|suse|alpine",
+}
 _ANY = f"((?i:{'|'.join(_ARCHITECTURES.values())}))"
 
 
@@ -30,6 +37,7 @@ _ARCHITECTURE = _rules(
     (r"\beax ++[0-9a-f]{8} ", "x86"),
     (rf"\b{_ANY}-(?:linux-gnu|unknown-linux|pc-(?:windows|linux)|apple-(?:darwin|ios)|linux-android|w64-mingw)", r"\1"),
     (rf"(?:\b(?:win|osx|linux|manylinux\w{{0,8}})[-_]|/(?:linux|darwin|win32)/|\\win32\\){_ANY}\b", r"\1"),
+    (rf"\b{_ANY} GNU/Linux", r"\1"),
     (r"\.cp\d++-win_(amd64|arm64)\.pyd", r"\1"),
     (rf"^(?:Current executable set to .{{1,300}} \(|(?i:arch(?:itecture)?|cpu abi):\s++){_ANY}\b", r"\1"),
 )
@@ -38,7 +46,11 @@ _SYSTEM = _rules(
     (r"^OS Version:\s++([A-Za-z][^(\n]{1,40})", r"\1"),
     (r'"os_version" ?: ?"([A-Za-z][^("\n]{1,40})', r"\1"),
     (r"^Host: .{1,200}G, ++([^,\n(]{3,60})", r"\1"),
-    (r"^# Platform: (?i:android)|/data/app/|/apex/com\.android|/system/lib|Fatal signal \d++ \(SIG", "Android"),
+    (
+        r"^# Platform: (?i:android)|/data/app/|/apex/com\.android|/system/lib|\(Missing BuildId"
+        r"|Fatal signal \d++ \(SIG",
+        "Android",
+    ),
     (r"/private/var/containers/Bundle/|^# Platform: (?:ios|apple)|UIKitCore", "iOS"),
     (r"\bbsd-(?:amd64|aarch64)|-apple-darwin|-darwin\.so|\.dylib\b|/opt/homebrew/|(?<![\w:])/Users/\w", "macOS"),
     (
@@ -47,7 +59,8 @@ _SYSTEM = _rules(
         "Windows",
     ),
     (
-        r"-linux-(?:gnu|musl)|linux-(?:amd64|aarch64|arm|x64)|\.so\.\d|\(LWP \d|systemd\[|segfault at |(?<!\w)/home/\w",
+        r"GNU/Linux|-linux-(?:gnu|musl)|linux-(?:amd64|aarch64|arm|x64)|\.so\.\d|\(LWP \d|systemd\["
+        r"|segfault at |(?<!\w)/home/\w",
         "Linux",
     ),
 )
@@ -91,19 +104,26 @@ class Machine(Record):
 
 
 def machine_in(near: str, whole: str) -> Machine:
-    """`near` is the text around the crash. The architecture comes only from there: a phone runs processes of two."""
+    """`near` is the text around the crash. It is believed before the `whole` log."""
 
     def fact(rules: Iterable[tuple[re.Pattern[str], str]]) -> str:
         return _first(rules, near) or (_first(rules, whole) if len(whole) > len(near) else "")
 
     listed = _FEATURES.search(whole)
     features = tuple(dict.fromkeys(_TELLING_FEATURE.findall(listed[0].replace("sse4.", "sse4_")))) if listed else ()
-    architecture = architecture_named(_first(_ARCHITECTURE, near))
-    return Machine(architecture, fact(_SYSTEM), fact(_DEVICE), fact(_CPU), features, fact(_RUNTIME_VERSION))
+    system = fact(_SYSTEM)
+    # A phone runs processes of two architectures, so another's lines prove nothing.
+    architecture = architecture_named(_first(_ARCHITECTURE, near) if "Android" in system else fact(_ARCHITECTURE))
+    return Machine(architecture, system, fact(_DEVICE), fact(_CPU), features, fact(_RUNTIME_VERSION))
 
 
-def system_in(text: str) -> str:
-    return _first(_SYSTEM, text)
+def family_in(text: str) -> str:
+    return family_of(_first(_SYSTEM, text))
+
+
+def family_of(system: str) -> str:
+    """Android, iOS, macOS, Windows or Linux for the name of a system or a distribution, or nothing."""
+    return next((family for family, names in _FAMILIES.items() if re.search(names, system, re.IGNORECASE)), "")
 
 
 def architecture_named(name: str) -> str | None:

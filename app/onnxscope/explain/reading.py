@@ -19,7 +19,7 @@ from onnxscope.explain.documents import Document, read_document, strings_in
 from onnxscope.explain.faults import known_faults
 from onnxscope.explain.frame_lines import module_bases
 from onnxscope.explain.lines import Line, by_process, read_lines
-from onnxscope.explain.machine import Machine, machine_in, system_in
+from onnxscope.explain.machine import Machine, family_in, machine_in
 from onnxscope.explain.result import Explanation
 from onnxscope.explain.windows import events_in
 from onnxscope.process.frames import Frame
@@ -58,7 +58,7 @@ def _explain(text: str, stop: threading.Event | None) -> Explanation:
         return _explain_document(document)
     lines = read_lines(strings_in(text))
     whole = _text_of(lines)
-    system, bases = system_in(whole), module_bases(whole)
+    system, bases = family_in(whole), module_bases(whole)
     crashes = []
     for own in by_process(lines):
         if stop and stop.is_set():

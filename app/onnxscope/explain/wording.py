@@ -8,6 +8,7 @@ from onnxscope.base.text import shorten
 from onnxscope.explain.blame import Blame
 from onnxscope.explain.complaints import Complaints
 from onnxscope.explain.crashes import Crash
+from onnxscope.explain.machine import family_of
 from onnxscope.explain.result import Confidence, Explanation, Where
 from onnxscope.process.ending import SENT_BY_OTHERS, meaning_of
 from onnxscope.runtimes.providers import KNOWN, title_of
@@ -27,8 +28,8 @@ _BAD_LIBRARY = (
     "STATUS_INVALID_IMAGE_FORMAT",
 )
 _LAST_MESSAGE = re.compile(
-    r"^Abort message: '(.+?)'?$|^(what\(\): .++)|(Assertion [`'].{1,300}' failed)"
-    r"|^(thread '.{0,60}'.{0,12} panicked at .++)"
+    r"^Abort message: '(.+?)'?$|^what\(\): (.++)|(Assertion [`'].{1,300}' failed)"
+    r"|^(thread '.{0,60}'.{0,12} panicked at .++(?:(?<=:)\n.++)?)"
     r"|^(terminate called .++)|^((?:double free|free\(\)|malloc\(\)|corrupted |munmap_chunk).++)"
     r"|(terminating (?:due to|with) .++)",
     re.MULTILINE,
@@ -265,4 +266,4 @@ def _how_to_get_frames(seen: Explanation) -> str:
         "iOS": "On iOS, take the .ips file from Settings > Privacy & Security > Analytics & Improvements.",
         "Linux": "On Linux, run `gdb -batch -ex run -ex bt --args PROGRAM`.",
     }
-    return ways.get(seen.os.partition(" ")[0]) or f"{ways['Linux']} {ways['Android']}"
+    return ways.get(family_of(seen.os)) or f"{ways['Linux']} {ways['Android']}"

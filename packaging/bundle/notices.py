@@ -12,13 +12,12 @@ from pathlib import Path
 from contents import is_from_the_system
 
 HERE = Path(__file__).resolve().parent
-_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|ThirdPartyNotices|licensing)(?!.*\.pyc?$)", re.IGNORECASE)
-# Wheels that bring no licence, or not that of a library inside them.
+# NVIDIA's licence is at the head of its one module.
+_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(?!.*\.pyc?$)|^pynvml\.py$", re.IGNORECASE)
+# Wheels that bring no licence.
 _STANDARD_TEXTS = {
     "pyside6_essentials": ["LGPL-3.0", "GPL-3.0", "ICU"],
     "shiboken6": ["LGPL-3.0", "GPL-3.0"],
-    "flatbuffers": ["Apache-2.0"],
-    "nvidia_ml_py": ["BSD-3-Clause"],
 }
 
 

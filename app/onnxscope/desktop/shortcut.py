@@ -2,8 +2,9 @@
 
 import ctypes
 import sys
-from ctypes import byref, c_int, c_void_p, c_wchar_p
+from ctypes import byref, c_char_p, c_int, c_void_p, c_wchar_p
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 assert sys.platform == "win32"
@@ -26,7 +27,7 @@ def write_shortcut(path: Path, program: str, arguments: str, icon: Path, descrip
         _call(link, _SET_ARGUMENTS, c_wchar_p(arguments))
         _call(link, _SET_DESCRIPTION, c_wchar_p(description))
         _call(link, _SET_ICON_LOCATION, c_wchar_p(str(icon)), c_int(0))
-        _call(link, _QUERY_INTERFACE, _I_PERSIST_FILE, byref(file))
+        _call(link, _QUERY_INTERFACE, c_char_p(_I_PERSIST_FILE), ctypes.pointer(file))
         _call(file, _SAVE, c_wchar_p(str(path)), c_int(True))
     finally:
         for interface in filter(None, (file, link)):
@@ -34,6 +35,6 @@ def write_shortcut(path: Path, program: str, arguments: str, icon: Path, descrip
         ctypes.windll.ole32.CoUninitialize()
 
 
-def _call(interface: c_void_p, slot: int, *arguments: object) -> None:
+def _call(interface: c_void_p, slot: int, *arguments: Any) -> None:
     methods = ctypes.cast(interface, ctypes.POINTER(ctypes.POINTER(c_void_p))).contents
-    ctypes.WINFUNCTYPE(ctypes.HRESULT)(methods[slot])(interface, *arguments)
+    ctypes.WINFUNCTYPE(ctypes.HRESULT, c_void_p, *map(type, arguments))(methods[slot])(interface, *arguments)

@@ -13,6 +13,9 @@ def missing_libraries(library: Path) -> list[str]:
     """ldd follows the loader's own rules, and runs none of the library's code. Elsewhere nothing is known."""
     if sys.platform != "linux":
         return []
+    variables = {**os.environ, "LC_ALL": "C"}
+    if bundled := getattr(sys, "_MEIPASS", None):  # A bundle's own processes look there first.
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [bundled, os.environ.get("LD_LIBRARY_PATH")]))
     try:
         listing = subprocess.run(
             ["ldd", library],
@@ -20,7 +23,7 @@ def missing_libraries(library: Path) -> list[str]:
             text=True,
             errors="replace",
             timeout=20,
-            env={**os.environ, "LC_ALL": "C"},
+            env=variables,
         )
     except (OSError, subprocess.SubprocessError):
         return []

@@ -1,5 +1,6 @@
 """A few faults of each kind. The scorecard in `tests/benchmarks` has all of the recorded ones."""
 
+import errno
 import subprocess
 import sys
 import threading
@@ -8,17 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 
-from onnxscope.diagnose import draft
-from onnxscope.diagnose.detective import Brief, Detective
+from onnxscope.base.errors import file_error
+from onnxscope.diagnose import case, detective, draft
+from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.releases import boundary
+from onnxscope.diagnose.result import Workaround
 from onnxscope.model.read import read_model
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request
 from onnxscope.trial.session import Session
-from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.setup import Limits, OptLevel, Setup
+from onnxscope.trial.timing import Latency
 from tests.support.failures import Case
-from tests.support.models import CRASHING, HEALTHY
+from tests.support.models import CRASHING, HEALTHY, build, save
 from tests.support.processes import as_json
 from tests.support.runtimes import compile_library, python_of
 
@@ -73,6 +78,69 @@ def test_a_bad_value_is_named_and_never_repaired(tmp_path):
     )
 
 
+# Each fault needs the values of a later step, or is only in the function's body.
+HELD = {
+    "repeat": """g (int32[2] x) => (int32[2] y) <int64 trips = {9}, int32 three = {3}, int32 one = {1}> {
+        [before] start = Abs (x)
+        [repeat] y, _ = Loop (trips, , start, three) <body = body (int64 i, bool go, int32[2] a, int32 left)
+                => (bool more, int32[2] b, int32 fewer) {
+            [going] more = Identity (go)  [count] fewer = Sub (left, one)  [grow] sum = Add (a, one)
+            [divide] b = Div (sum, fewer) }> }""",
+    "sweep": """g (int32[2] x) => (int32[2] y) <int32[3] divisors = {3, 2, 1}, int32 one = {1}> {
+        [sweep] y = Scan (x, divisors) <num_scan_inputs = 1, body = body (int32[2] a, int32 d) => (int32[2] b) {
+            [lower] less = Sub (d, one)  [divide] part = Div (a, less)  [grow] b = Add (part, one) }> }""",
+    "call": """g (int32[2] x) => (int32[2] y) { [before] a = Abs (x)  [call] y = own.Broken (a) }
+        <domain: "own", opset_import: ["" : 17]> Broken (p) => (q) {
+            [cancel] zero = Sub (p, p)  [divide] r = Div (p, zero)  [negate] q = Neg (r) }""",
+}
+
+
+@pytest.mark.parametrize("holder", HELD)
+def test_a_fault_inside_a_loop_or_a_function_names_the_inner_node(tmp_path, holder):
+    model = save(build(HELD[holder], imports=', "own" : 1'), tmp_path / "model.onnx")
+    found = as_json("diagnose", model, "--runtime", python_of("1.22.0"), "--out", tmp_path, status=1)
+    assert found["nodes"] == ["divide", holder]
+    assert f"inside '{holder}'" in found["summary"]
+    assert [node.op_type for node in onnx.load(found["minimal_model"]).graph.node] == ["Div"]
+
+
+def test_workarounds_come_cheapest_first_with_their_cost_and_code(tmp_path):
+    found = diagnose("fold-huge-mask", tmp_path)
+    timed = [entry for entry in found["workarounds"] if entry["setup"]]
+    assert all(entry["latency_ms"]["median"] > 0 and " a run" in entry["cost"] for entry in timed)
+    assert all(len(entry["snippets"]) == 7 for entry in timed)
+    assert as_json("run", found["optimized_model"], "--opt-level", "none")["status"] == "ok"
+
+
+def test_a_slower_workaround_says_by_how_much_and_noise_is_no_cost():
+    def workaround(name, milliseconds, **options):
+        return Workaround(name, setup=Setup(**options), latency_ms=Latency.of([milliseconds / 1000] * 5))
+
+    given = [workaround("thread", 30, threads=1), workaround("level", 10, opt_level=OptLevel.BASIC)]
+    given += [Workaround("data"), workaround("optimizer", 10.4, disabled_optimizers=("X",))]
+    ranked = cheapest_first(given, None)
+    assert [entry.description for entry in ranked] == ["optimizer", "level", "thread", "data"]
+    assert ["200% slower" in entry.cost for entry in ranked] == [False, False, True, False]
+
+
+def test_a_missing_kernel_for_signed_bytes_is_repaired_exactly(tmp_path):
+    found = diagnose("convinteger-int8-no-kernel", tmp_path)
+    assert (found["status"], bool(found["repaired_model"])) == ("error", True)
+    assert not [words for words in found["unknowns"] if "no working reference" in words]
+
+
+def test_a_full_disk_ends_the_search_with_what_it_knows(tmp_path, monkeypatch):
+    def no_space(*_, **__):
+        raise file_error(OSError(errno.ENOSPC, "No space left on device"), tmp_path, "write")
+
+    monkeypatch.setattr(draft, "writing", no_space)
+    plan = Plan(Planner(read_model(CRASHING)), Request())
+    brief = case.Brief(Setup(), Limits(), tmp_path)
+    found = detective.diagnose(case.Case(plan, brief, threading.Event(), lambda _: None))
+    assert (found.optimizers, found.minimal_model) == (("SkipLayerNormFusion",), None)
+    assert "disk" in " ".join(found.unknowns).lower()
+
+
 def test_healthy_and_random_models_get_no_invented_cause(tmp_path, model_file):
     noisy = model_file("g (float[9] x) => (float[9] y) { noise = RandomNormalLike (x) y = Add (x, noise) }")
     for model in (HEALTHY, noisy):
@@ -91,9 +159,8 @@ def test_a_fault_that_comes_and_goes_gets_its_rate_and_no_culprit(tmp_path, monk
 def test_stop_gives_the_best_answer_so_far(tmp_path):
     stop = threading.Event()
     plan = Plan(Planner(read_model(CRASHING)), Request())
-    found = Detective(
-        plan, Brief(Setup(), Limits(), tmp_path), stop, lambda so_far: so_far.optimizers and stop.set()
-    ).diagnose()
+    brief = case.Brief(Setup(), Limits(), tmp_path)
+    found = detective.diagnose(case.Case(plan, brief, stop, lambda so_far: so_far.optimizers and stop.set()))
     assert "crashes (SIGSEGV) in SkipLayerNormFusion" in found.summary
     assert "cut short" in found.unknowns[0]
 

@@ -1,18 +1,35 @@
+from onnxscope.gui.dialogs.snippets import SnippetsDialog
 from tests.support.models import CRASHING
-from tests.support.processes import as_json
-from tests.support.widgets import cells, pick, press, wait
+from tests.support.widgets import buttons, cells, dialog, pick, press, wait, words
 
 
 def test_one_click_from_the_banner_to_a_repaired_model_and_the_node(qtbot, window, opened, tmp_path):
     opened(CRASHING)
     press(window.banner, "Diagnose")
     page = wait(qtbot, lambda: window.page.inner)
-    wait(qtbot, lambda: page.state.running and cells(page.evidence))
+    wait(qtbot, lambda: page.state.running and cells(page.trials.table))
     wait(qtbot, lambda: not page.state.running)
     assert "crashes (SIGSEGV) in SkipLayerNormFusion" in page.summary.text()
-    press(page, "Save repaired model…")
-    pick(qtbot, window, tmp_path / "fixed.onnx")
-    wait(qtbot, (tmp_path / "fixed.onnx").exists)
-    assert as_json("run", tmp_path / "fixed.onnx")["status"] == "ok"
-    press(page, "Show node")
+    assert ["Optimizer", "without SkipLayerNormFusion", "works"] in cells(page.trials.table)
+    assert " a run" in words(page)
+
+    buttons(page, "Code…")[0].click()
+    code = dialog(qtbot, window, SnippetsDialog)
+    code.languages.setCurrentIndex(0)
+    assert "SkipLayerNormFusion" in code.code.toPlainText()
+    code.languages.setCurrentIndex(5)
+    assert "Elixir binding has no option for disabling an optimizer. Instead: Use the model" in words(code)
+    code.close()
+
+    crashing = window.workspace.current
+    buttons(page, "Apply")[0].click()
+    wait(qtbot, lambda: not crashing.busy and crashing.report.outcome.ok)
+    assert window.workspace.setup.disabled_optimizers == ("SkipLayerNormFusion",)
+
+    press(page, "/norm/LayerNormalization")
     wait(qtbot, lambda: window.is_drawn and window.page.inner.state.selected)
+    window.show_page("diagnose")
+    press(page, "Save…")
+    pick(qtbot, window, tmp_path / "fixed.onnx")
+    repaired = wait(qtbot, lambda: window.workspace.current is not crashing and window.workspace.current.report)
+    assert (repaired.model_name, repaired.outcome.ok, repaired.setup.disabled_optimizers) == ("fixed.onnx", True, ())

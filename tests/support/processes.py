@@ -42,7 +42,7 @@ def workers_of(pid=None):
     for child in psutil.Process(pid).children(recursive=True):
         try:
             found += [child] * any(word.endswith("boot.py") for word in child.cmdline())
-        except psutil.Error:
+        except (psutil.Error, OSError):
             continue
     return found
 

@@ -14,8 +14,12 @@ def words(widget):
     return " ".join(label.text() for label in widget.findChildren(QLabel) if label.isVisible())
 
 
+def buttons(widget, text):
+    return [entry for entry in widget.findChildren(QPushButton) if entry.text() == text and entry.isVisible()]
+
+
 def press(widget, text):
-    [button] = [entry for entry in widget.findChildren(QPushButton) if entry.text() == text and entry.isVisible()]
+    [button] = buttons(widget, text)
     assert button.isEnabled()
     button.click()
 

@@ -12,6 +12,7 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.units import parse_size
 
 PAGES = ("overview", "graph", "run", "compare", "diagnose")
+_LANGUAGES = ("python", "c", "c#", "rust", "javascript", "elixir", "julia")
 _RUNTIME = "a version, a requirement, a Python or its environment, or a libonnxruntime file"
 
 
@@ -24,7 +25,7 @@ def window_parser() -> ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a model, or a folder of models")
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a model, a folder, a report or a log")
     parser.add_argument("--page", choices=PAGES, default="overview", help="the page to show")
     parser.add_argument("--screenshot", type=Path, metavar="OUT.png", help="save the window once drawn, then exit")
     parser.add_argument("--no-load", action="store_true", help="inspect only; start no runtime")
@@ -61,7 +62,9 @@ def _run(parser: ArgumentParser) -> None:
 def _compare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL")
-    setup_help = "keys: runtime, provider, opt-level; the first setup is the baseline; default: every usable provider"
+    setup_help = (
+        "keys: runtime, provider, opt-level, cpu; the first setup is the baseline; default: every usable provider"
+    )
     add("--setup", action="append", default=[], metavar="KEY=VALUE[,KEY=VALUE...]", help=setup_help)
     add("--runtime", metavar="R", help="of the setups that name none")
     _custom_ops(add)
@@ -84,11 +87,34 @@ def _diagnose(parser: ArgumentParser) -> None:
     add(
         "--find-release", action="store_true", help="where the fault begins and ends: up to ten downloads of 5 to 30 MB"
     )
+    add("--language", choices=_LANGUAGES, default="python", type=str.lower, help="of the snippet that is printed")
     add("--budget", type=_seconds, default=600, metavar="SECONDS", help="for the whole search; default: 600")
     _setup(parser)
     _inputs(parser)
     _limits(parser)
     _report(parser)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", metavar="FILE|-", help="a crash log; - reads standard input; or the words themselves, such as 139")
+    add("--model", type=Path, metavar="MODEL", help="check this model for the trigger of a known fault")
+    add("--out", type=Path, metavar="DIR", help="for the rewrites of --model that are offered")
+
+
+def _replay(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("recorded", type=Path, metavar="REPORT.zip")
+    add("--model", type=Path, metavar="MODEL", help="default: the one in the report")
+    add("--install", action="store_true", help="download the recorded release, if it is an official one")
+    _setup(parser)
+    _inputs(parser)
+    _limits(parser)
+    parser.set_defaults(opt_level=None, threads=None)
+
+
+def _machines(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="REPORT-OR-LOG")
 
 
 def _graph(parser: ArgumentParser) -> None:
@@ -135,6 +161,10 @@ def _custom_ops(add: Callable[..., object]) -> None:
     add("--custom-ops", action="append", default=[], type=Path, metavar="LIBRARY", help="a custom-operator library")
 
 
+def _desktop(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=("add", "remove"))
+
+
 def _history(parser: ArgumentParser) -> None:
     parser.add_argument("entry", nargs="?", metavar="N", help="the entry to show or export: 1 is the newest")
     _report(parser)
@@ -153,6 +183,7 @@ def _setup(parser: ArgumentParser) -> None:
     add("--no-memory-pattern", action="store_true", help="do not plan memory from the first run")
     add("--from-bytes", action="store_true", help="hand ONNX Runtime the model's bytes, not its path")
     add("--profile", action="store_true", help="time each node")
+    add("--cpu", metavar="NAME", help="run under qemu-user as this CPU, such as Nehalem or Haswell")
 
 
 def _inputs(parser: ArgumentParser) -> None:
@@ -246,9 +277,13 @@ SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
     "compare": ("Run a model under several setups, and compare their results and speed.", _compare),
     "diagnose": ("Find by experiment why a model fails, and what cures it.", _diagnose),
+    "explain": ("Explain a crash log, a backtrace or an exit code from another machine.", _explain),
+    "replay": ("Run a report's trial here, and say whether the same thing happens.", _replay),
+    "machines": ("Line up reports and logs, and say what the failing machines share.", _machines),
     "graph": ("Draw a model's graph as SVG.", _graph),
     "cut": ("Save some nodes as a model of their own, with the inputs that reach them.", _cut),
     "providers": ("List a runtime's execution providers, and why any cannot be used.", _providers),
     "runtimes": ("List, add or remove ONNX Runtime releases, environments and libraries.", _runtimes),
     "history": ("List past outcomes, or export the report of one.", _history),
+    "desktop": ("Add onnxscope to your menu and open models by double click, or undo that.", _desktop),
 }

@@ -1,23 +1,25 @@
 """`onnxscope diagnose`."""
 
+import textwrap
 import threading
 from argparse import Namespace
 from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, check_destination
-from onnxscope.base.records import replace
 from onnxscope.cli import reporting
 from onnxscope.cli.input_options import files_read, plan_from
 from onnxscope.cli.interrupt import stopping_on_ctrl_c
 from onnxscope.cli.output import print_json, progress, say, table
 from onnxscope.cli.trial_options import limits_from, runtime_from, setup_from
-from onnxscope.diagnose.detective import FILES_MADE, Brief, Detective, other_runtimes
+from onnxscope.diagnose.case import Brief, Case
+from onnxscope.diagnose.detective import FILES_MADE, diagnose, other_runtimes
 from onnxscope.diagnose.releases import OFFER
 from onnxscope.diagnose.result import Diagnosis
+from onnxscope.diagnose.wording import what_is_lacking
 from onnxscope.model.graph import Format
 from onnxscope.model.inspection import inspect
-from onnxscope.report.record import report_of
+from onnxscope.report.record import diagnosed_report
 from onnxscope.trial.signature import with_signature
 
 
@@ -32,23 +34,20 @@ def main(options: Namespace) -> int:
         check_destination(destination, *inspection.stamps, *files_read(options))
     plan, setup, stop = plan_from(options, inspection.model), setup_from(options), threading.Event()
     runtimes = [runtime_from(written) for written in options.try_runtime] or other_runtimes(setup)
-    detective = Detective(
+    case = Case(
         plan, Brief(setup, limits_from(options), out, runtimes, options.budget, options.find_release), stop, _tell
     )
     with stopping_on_ctrl_c(stop.set):
-        diagnosis = detective.diagnose()
+        diagnosis = diagnose(case)
     if options.json:
         print_json(diagnosis)
     else:
-        _show(diagnosis)
+        _show(diagnosis, options.language)
         if diagnosis.failure_rate[0] and not options.find_release:
             say(f"\n--find-release looks for the releases where this fault begins and ends. {OFFER}")
-    if detective.first:
-        session, outcome, inputs = detective.first
-        supplied = inputs.supplied if inputs else {}
-        report = reporting.remember(
-            replace(report_of(session, outcome, inspection, inputs), diagnosis=diagnosis), supplied
-        )
+    if report := diagnosed_report(case, inspection):
+        supplied = case.plan.supplied
+        report = reporting.remember(report, supplied)
         if options.report:
             reporting.export(report, supplied, options)
     return int(diagnosis.status != "ok")
@@ -59,8 +58,17 @@ def _tell(diagnosis: Diagnosis) -> None:
     progress(f"{last.step}: {last.change}: {last.effect}")
 
 
-def _show(diagnosis: Diagnosis) -> None:
+def _show(diagnosis: Diagnosis, language: str) -> None:
     say(diagnosis.summary)
-    table("Tried, and works", [[entry.description] for entry in diagnosis.workarounds])
+    table("Tried, and works (cheapest first)", [[entry.description, entry.cost] for entry in diagnosis.workarounds])
+    snippets = ((entry, snippet) for entry in diagnosis.workarounds for snippet in entry.snippets)
+    for entry, snippet in snippets:
+        if snippet.language.lower() == language:
+            say(f"\n{entry.description} In {snippet.language}:")
+            if snippet.lacks:
+                say(f"  {what_is_lacking(snippet, diagnosis)}")
+            else:
+                say(textwrap.indent(snippet.code.rstrip(), "    "))
+                break
     table("Files", diagnosis.files())
     table("Not known", [[words] for words in diagnosis.unknowns])

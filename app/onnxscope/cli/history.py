@@ -26,6 +26,7 @@ def main(options: Namespace) -> int:
                 str(number),
                 f"{entry.created.astimezone():%Y-%m-%d %H:%M}",
                 entry.status,
+                entry.group,
                 entry.model,
                 entry.headline,
             )

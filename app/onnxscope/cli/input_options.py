@@ -7,6 +7,7 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
 from onnxscope.model.graph import Graph, Model
 from onnxscope.tensors.auto.planner import Plan, Planner
+from onnxscope.tensors.inputs import Request
 from onnxscope.tensors.sources.resolve import resolve
 from onnxscope.tensors.sources.sets import declared_input, open_set, source_from
 from onnxscope.tensors.sources.source import InputSet, ReadOptions
@@ -14,10 +15,14 @@ from onnxscope.tensors.sources.source import InputSet, ReadOptions
 
 def plan_from(options: Namespace, model: Model) -> Plan:
     planner = Planner(model)
-    request, problems = resolve(planner, input_set_from(options, model.graph))
+    return Plan(planner, request_from(options, planner))
+
+
+def request_from(options: Namespace, planner: Planner) -> Request:
+    request, problems = resolve(planner, input_set_from(options, planner.model.graph))
     if problems:
         raise UserError("\n           ".join(map(str, problems.values())))
-    return Plan(planner, request)
+    return request
 
 
 def files_read(options: Namespace) -> list[Path]:

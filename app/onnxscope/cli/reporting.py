@@ -11,7 +11,7 @@ from onnxscope.cli.output import print_findings, print_json, progress, say, tabl
 from onnxscope.model.findings import Severity
 from onnxscope.model.values import format_shape
 from onnxscope.report import history
-from onnxscope.report.facts import outcome_facts
+from onnxscope.report.facts import frame_rows, outcome_facts, stacks
 from onnxscope.report.record import Report
 from onnxscope.trial import ort_log
 from onnxscope.trial.outcome import Status
@@ -46,6 +46,8 @@ def show(report: Report, *, as_json: bool) -> None:
     table("Slowest nodes", slowest, right=(0,))
     if not outcome.ok:
         print_findings(finding for finding in report.findings if finding.severity is not Severity.NOTE)
+    for title, frames in stacks(outcome).items():
+        table(title, frame_rows(frames), right=(0,))
     if outcome.status is Status.CRASH:
         table("Last log lines", [(shorten(ort_log.split(line)[1], 400),) for line in report.log[-_LAST_LINES:]])
 

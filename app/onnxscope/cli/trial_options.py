@@ -8,10 +8,11 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, reading
 from onnxscope.base.records import replace
 from onnxscope.cli.output import progress
+from onnxscope.process.emulator import known_cpu
 from onnxscope.runtimes.runtime import Runtime, bundled
 from onnxscope.trial.setup import DEFAULT_TIMEOUT, Limits, OptLevel, Provider, Setup, optimizer_names
 
-_SETUP_KEYS = "runtime, provider, opt-level, threads, disable-optimizer, and PROVIDER.OPTION"
+_SETUP_KEYS = "runtime, provider, opt-level, threads, disable-optimizer, cpu, and PROVIDER.OPTION"
 
 
 def runtime_from(written: str | None) -> Runtime:
@@ -23,18 +24,25 @@ def runtime_from(written: str | None) -> Runtime:
 
 
 def setup_from(options: Namespace) -> Setup:
-    runtime = runtime_from(options.runtime)
+    return changed_setup(Setup(runtime=bundled()), options)
+
+
+def changed_setup(setup: Setup, options: Namespace) -> Setup:
+    """`setup`, but for the flags that are given."""
+    runtime = runtime_from(options.runtime) if options.runtime else setup.runtime_in_use
+    disabled = " ".join([*setup.disabled_optimizers, *options.disable_optimizer])
     return Setup(
         runtime=runtime,
-        providers=_providers(runtime, options.provider, options.provider_option),
-        opt_level=OptLevel(options.opt_level),
-        disabled_optimizers=optimizer_names(" ".join(options.disable_optimizer)),
-        threads=options.threads,
-        arena=not options.no_arena,
-        memory_pattern=not options.no_memory_pattern,
-        from_bytes=options.from_bytes,
-        profile=options.profile,
+        providers=_providers(runtime, options.provider, options.provider_option) or setup.providers,
+        opt_level=OptLevel(options.opt_level or setup.opt_level),
+        disabled_optimizers=optimizer_names(disabled),
+        threads=setup.threads if options.threads is None else options.threads,
+        arena=setup.arena and not options.no_arena,
+        memory_pattern=setup.memory_pattern and not options.no_memory_pattern,
+        from_bytes=setup.from_bytes or options.from_bytes,
+        profile=setup.profile or options.profile,
         custom_op_libraries=custom_op_libraries(options),
+        cpu=known_cpu(options.cpu) if options.cpu else setup.cpu,
     )
 
 
@@ -52,7 +60,7 @@ def setup_from_pairs(written: str, default_runtime: str | None) -> Setup:
     values = {key.replace("_", "-").lower(): value for key, _, value in pairs if "." not in key}
     if len(values) < sum("." not in key for key, _, _ in pairs):
         raise UserError(f"--setup {written} gives a key twice.", "Write several providers as provider=cuda+cpu.")
-    unknown = values.keys() - {"runtime", "provider", "opt-level", "threads", "disable-optimizer"}
+    unknown = values.keys() - {"runtime", "provider", "opt-level", "threads", "disable-optimizer", "cpu"}
     if unknown or not all(value for _, _, value in pairs):
         raise UserError(f"--setup {written} is not KEY=VALUE[,KEY=VALUE...].", f"The keys are {_SETUP_KEYS}.")
     level, threads = values.get("opt-level", "all").lower(), values.get("threads", "0")
@@ -68,6 +76,7 @@ def setup_from_pairs(written: str, default_runtime: str | None) -> Setup:
         opt_level=OptLevel(level),
         threads=int(threads),
         disabled_optimizers=optimizer_names(values.get("disable-optimizer", "")),
+        cpu=known_cpu(values["cpu"]) if "cpu" in values else None,
     )
 
 

@@ -9,7 +9,7 @@ from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.compare.divergence import find_divergence
 from onnxscope.compare.results import Comparison, Row
-from onnxscope.model.graph import Format, Model
+from onnxscope.model.graph import Format
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.auto.planner import Plan
@@ -27,7 +27,6 @@ from onnxscope.trial.timing import Latency
 
 _TIMING_SECONDS = 2.0
 _FEWEST_RUNS, _MOST_RUNS = 5, 50
-_RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
 
 
 class Method(Record):
@@ -115,6 +114,9 @@ class Comparer:
         return self._judged(row, outputs) if outcome.worked else row
 
     def _timed(self, session: Session, first: Outcome, inputs: Inputs) -> Outcome:
+        if not first.run_seconds:  # Under an emulator. A second run still shows whether the model is random.
+            again = session.run(inputs.values)
+            return first if again.worked else again
         fitting = int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6))
         repeats = max((self._method.repeats or min(max(fitting, _FEWEST_RUNS + 1), _MOST_RUNS)) - 1, 1)
         session.worker.renew_timeout()
@@ -128,7 +130,8 @@ class Comparer:
 
     def _become_baseline(self, first: Mapping[str, Data], session: Session, inputs: Inputs) -> None:
         """A random model can repeat itself by chance, as when it picks one of a few classes, so it gets more runs."""
-        random_nodes, tolerance, unstable = _random_nodes(self._model), self._method.tolerance, set[str]()
+        random_nodes = tuple(node.label for node in self._model.random_nodes())
+        tolerance, unstable = self._method.tolerance, set[str]()
         deadline = time.monotonic() + 2 * _TIMING_SECONDS
         for _ in range(_MOST_RUNS):
             again = session.outputs
@@ -155,13 +158,3 @@ class Comparer:
         with suppress(UserError):
             return Observer(self._model, setup, self._method.limits, self._stop).profile(inputs.values)
         return ()
-
-
-def _random_nodes(model: Model) -> tuple[str, ...]:
-    return tuple(
-        node.label
-        for graph in model.all_graphs()
-        for node in graph.nodes
-        # Dropout is random only when it is given a training mode.
-        if node.op_type in _RANDOM or (node.op_type == "Dropout" and any(node.inputs[2:]))
-    )

@@ -6,11 +6,12 @@ from pathlib import Path
 from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
-from onnxscope.base.records import replace
+from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
+from onnxscope.diagnose.lab import Values
 from onnxscope.model import convert
 from onnxscope.model.external import external_weights
-from onnxscope.model.graph import Model
+from onnxscope.model.graph import Model, Node
 from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere, tensors_in_model
 from onnxscope.model.protos import pb
 from onnxscope.model.read import read_model
@@ -32,6 +33,19 @@ def graphs_in(graph: "pb.GraphProto") -> Iterator["pb.GraphProto"]:
                 yield from graphs_in(inner)
 
 
+class Specimen(Record):
+    """A model that fails, as a skeleton, with the inputs that make it."""
+
+    proto: "pb.ModelProto"
+    inputs: Values | None
+    taken_from: tuple[str, ...] = ()
+    """The nodes that held these, outermost first."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for node in convert.graph(self.proto.graph).nodes if not node.constant]
+
+
 class Drafts:
     """Turns edited skeletons of one model into files."""
 
@@ -41,6 +55,10 @@ class Drafts:
 
     def original(self) -> "pb.ModelProto":
         return pb.ModelProto.FromString(self.model.skeleton)
+
+    def as_model(self, proto: "pb.ModelProto") -> Model:
+        """To cut and to infer types in. It cannot be loaded."""
+        return replace(self.model, graph=convert.graph(proto.graph), skeleton=proto.SerializeToString())
 
     def loadable(self, proto: "pb.ModelProto") -> Model:
         """For one trial: the next call replaces it. A large draft points into the user's file for its weights."""

@@ -1,13 +1,12 @@
 """Trying one change at a time, and judging whether the fault is still there."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping
 
 from onnxscope.base.errors import CancelledError
 from onnxscope.base.records import Record, replace
-from onnxscope.diagnose.result import WRONG_RESULT, Effect, Evidence
+from onnxscope.diagnose.result import AGAIN, WRONG_RESULT, Effect, Evidence
 from onnxscope.model.graph import Model
 from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.data import Data
@@ -15,6 +14,7 @@ from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, OptLevel, Setup
+from onnxscope.trial.timing import Latency
 
 Values = Mapping[str, Data]
 
@@ -22,6 +22,7 @@ _QUANTIZING = ("QuantizeLinear", "DynamicQuantizeLinear")
 # Quantization turns a last bit's rounding into a whole step, so there only a change of direction counts.
 _QUANTIZED_COSINE = 0.9
 _ROUNDING_COSINE = 0.9999
+_TIMING_SECONDS, _MOST_TIMED_RUNS = 0.3, 50
 
 
 class Symptom(Record):
@@ -29,18 +30,18 @@ class Symptom(Record):
     stage: Stage
     signal: str | None = None
     gist: str = ""
-    """An error without its numbers and names, which change as the model shrinks."""
+    signature: str = ""
 
     @staticmethod
     def of(outcome: Outcome) -> "Symptom":
-        words = ort_errors.essence(outcome.error or "") if outcome.status is Status.ERROR else ""
-        words = re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|[-\d,{}\[\]]+", "", words.rpartition("Status Message:")[2])
-        return Symptom(outcome.status, outcome.stage, outcome.signal, words[:80])
+        gist = ort_errors.gist(outcome.error or "") if outcome.status is Status.ERROR else ""
+        return Symptom(outcome.status, outcome.stage, outcome.signal, gist, outcome.signature)
 
 
 class Result(Record):
     outcome: Outcome
     outputs: Values
+    latency: Latency | None = None
 
 
 class Lab:
@@ -55,40 +56,85 @@ class Lab:
         self.evidence: list[Evidence] = []
         self.reference: Values = {}
         """What the user's model gives on its inputs where it works."""
+        self.latencies: dict[str, Latency] = {}
+        """By change, of the attempts that were timed."""
+        self._last_signature = ""
         self._deadline, self._noted = time.monotonic() + budget, noted
 
-    def run(self, model: Model, setup: Setup, inputs: Values | None, exposed: tuple[str, ...] = ()) -> Result:
+    @property
+    def plain(self) -> Setup:
+        """The setup that is least likely to show a fault."""
+        return replace(self.setup, opt_level=OptLevel.NONE, providers=(), profile=False, disabled_optimizers=())
+
+    def session(self, model: Model, setup: Setup) -> Session:
         if self.stop.is_set() or time.monotonic() > self._deadline:
             raise CancelledError
-        with Session(model, setup, self.limits, self.stop) as session:
-            outcome = session.load(exposed=exposed)
+        return Session(model, setup, self.limits, self.stop)
+
+    def run(self, model: Model, setup: Setup, inputs: Values | None, *, timed: bool = False) -> Result:
+        with self.session(model, setup) as session:
+            outcome, latency = session.load(), None
             if outcome.worked and inputs is not None:
                 outcome = session.run(inputs)
+            outputs = session.outputs
+            if timed and outcome.ok and inputs is not None and outcome.run_seconds:
+                latency = _latency(session, inputs, outcome)
         if outcome.status is Status.CANCELLED:
             raise CancelledError
-        return Result(outcome, session.outputs)
+        return Result(outcome, outputs, latency)
 
     def attempt(
-        self, change: str, model: Model, inputs: Values | None, setup: Setup | None = None, *, same_meaning: bool = True
+        self,
+        change: str,
+        model: Model,
+        inputs: Values | None,
+        setup: Setup | None = None,
+        *,
+        same_meaning: bool = True,
+        timed: bool = False,
     ) -> Effect:
         """`same_meaning` says that the model and inputs should still give the reference."""
         setup = setup or self.setup
-        result = self.run(model, setup, inputs)
+        result = self.run(model, setup, inputs, timed=timed)
         outcome, expected = result.outcome, self.reference if same_meaning else {}
         if outcome.worked and self.symptom.status == WRONG_RESULT and not same_meaning:
             expected = self.run(model, replace(setup, opt_level=OptLevel.NONE, providers=()), inputs).outputs
         if not outcome.ok:
-            effect, message = Effect.SAME if Symptom.of(outcome) == self.symptom else Effect.OTHER, outcome.message
+            effect, message = Effect.SAME if self.shows_the_fault(outcome, setup) else Effect.OTHER, outcome.message
         elif difference := real_difference(model, result.outputs, expected):
             effect, message = Effect.SAME if self.symptom.status == WRONG_RESULT else Effect.OTHER, difference
         else:
             effect, message = Effect.CURED, outcome.headline
+        self._last_signature = outcome.signature
+        if result.latency:
+            self.latencies[change] = result.latency
         self.note(change, effect, message)
+        return effect
+
+    def shows_the_fault(self, outcome: Outcome, setup: Setup) -> bool:
+        found = Symptom.of(outcome)
+        # A signature holds for one build, and only for a fault that has shown to keep it.
+        if not (found.signature and self.symptom.signature and setup.runtime_in_use == self.setup.runtime_in_use):
+            found = replace(found, signature=self.symptom.signature)
+        return found == self.symptom
+
+    def repeat(self, model: Model, inputs: Values | None) -> Effect:
+        """The first trial again. Memory that is overwritten can kill a process in another place each time."""
+        signature, self.symptom = self.symptom.signature, replace(self.symptom, signature="")
+        effect = self.attempt(AGAIN, model, inputs, timed=True)
+        if signature == self._last_signature:
+            self.symptom = replace(self.symptom, signature=signature)
         return effect
 
     def note(self, change: str, effect: Effect, message: str) -> None:
         self.evidence.append(Evidence(self.step, change, effect, message))
         self._noted()
+
+
+def _latency(session: Session, inputs: Values, first: Outcome) -> Latency | None:
+    """A slow model is not run again: there the first run is close to the others."""
+    repeats = min(int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6)), _MOST_TIMED_RUNS)
+    return session.run(inputs, repeats).latency_ms if repeats else first.latency_ms
 
 
 def real_difference(model: Model, outputs: Values, reference: Values) -> str:

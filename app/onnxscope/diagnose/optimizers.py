@@ -11,7 +11,6 @@ from onnxscope.diagnose.lab import Lab, Values
 from onnxscope.diagnose.result import Effect
 from onnxscope.model.graph import Model
 from onnxscope.model.read import read_model
-from onnxscope.trial.session import Session
 from onnxscope.trial.setup import OptLevel
 
 _IN_THE_LOG = re.compile(r"GraphTransformer (\S+) modified")
@@ -32,10 +31,9 @@ def curing_optimizers(lab: Lab, model: Model, inputs: Values | None) -> Iterator
     already = lab.setup.disabled_optimizers
 
     def effect_of(names: Sequence[str]) -> Effect:
-        change = (
-            f"without {names[0]}" if len(names) == 1 else f"without {len(names)} optimizers, {names[0]} to {names[-1]}"
-        )
-        return lab.attempt(change, model, inputs, replace(lab.setup, disabled_optimizers=(*already, *names)))
+        alone = len(names) == 1
+        change = f"without {names[0]}" if alone else f"without {len(names)} optimizers, {names[0]} to {names[-1]}"
+        return lab.attempt(change, model, inputs, lab.setup.without(*names), timed=alone)
 
     passes, others = _names(lab)
     rule_based = []
@@ -61,7 +59,7 @@ def _search(names: Sequence[str], effect_of: Callable[[Sequence[str]], Effect]) 
 def _names(lab: Lab) -> tuple[list[str], list[str]]:
     """The passes that this runtime logs for a healthy model, and the other names that it holds."""
     setup = replace(lab.setup, opt_level=OptLevel.ALL, disabled_optimizers=())
-    with Session(read_model(resource("probe.onnx")), setup, lab.limits, lab.stop) as session:
+    with lab.session(read_model(resource("probe.onnx")), setup) as session:
         session.load()
     passes = list(dict.fromkeys(_IN_THE_LOG.findall("\n".join(session.recording.last_lines(10_000)))))
     others, runtime = dict.fromkeys(_KNOWN_RULES.split()), session.worker.runtime

@@ -7,6 +7,7 @@ from contextlib import suppress
 from onnxscope.base.errors import UserError
 from onnxscope.diagnose.draft import Drafts, copy_of, graphs_in
 from onnxscope.model import convert, dtypes, native
+from onnxscope.model.graph import label_of
 from onnxscope.model.protos import pb
 from onnxscope.model.releases import Release
 from onnxscope.model.values import Value
@@ -18,6 +19,7 @@ _MOST_BARRIERS = 12
 _BIAS_SLOT = 2
 # Operators whose third input is added, and the axis of the second whose length it has (None: its whole shape).
 _BIASED = {"LayerNormalization": None, "Conv": 0}
+_INTEGER_PRODUCTS = ("ConvInteger", "MatMulInteger")
 _WIDER = {
     "float16": "float32",
     "bfloat16": "float32",
@@ -25,6 +27,7 @@ _WIDER = {
     "uint8": "int32",
     "int16": "int32",
     "uint16": "int32",
+    "uint32": "int64",
 }
 
 
@@ -34,6 +37,7 @@ def around_nodes(original: "pb.ModelProto", guilty: Collection[str], types: Mapp
         ("supplying omitted optional inputs", _supply_inputs),
         ("naming omitted outputs", _name_outputs),
         ("computing in a wider type", _widen),
+        ("shifting signed bytes to unsigned ones", _unsign),
     )
     for words, edit in edits:
         proto = copy_of(original)
@@ -56,6 +60,8 @@ def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) 
     if release and original.ir_version > release.ir_version:
         original.ir_version = release.ir_version
         yield f"stamping it with IR version {release.ir_version}", original
+    if original.graph.value_info:
+        yield "stripping its saved shapes", without_saved_shapes(original)
     tasks = [("inlining its functions", "inline", b"")] * bool(original.functions)
     if release and drafts.model.opsets.get("", 0) > release.opset:
         tasks.append((f"converting it to opset {release.opset}", "convert", b"%d\0" % release.opset))
@@ -79,7 +85,7 @@ def _nodes(proto: "pb.ModelProto") -> list[tuple["pb.GraphProto", "pb.NodeProto"
 
 
 def _label(node: "pb.NodeProto") -> str:
-    return convert.text(node.name) or f"{node.op_type} -> {next(filter(None, node.output), '?')}"
+    return label_of(convert.text(node.name), node.op_type, node.output)
 
 
 def _insert(graph: "pb.GraphProto", position: int, node: "pb.NodeProto") -> None:
@@ -113,30 +119,56 @@ def _name_outputs(_graph: "pb.GraphProto", node: "pb.NodeProto", _: Mapping[str,
     return unnamed
 
 
-def _widen(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> bool:
-    """For a missing kernel. The types of the node's outputs are kept."""
-    known = {name: types[name].dtype for name in (*node.input, *node.output) if name in types}
-    known |= {
+def _dtypes_around(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> dict[str, str]:
+    weights = {
         tensor.name: dtypes.name_of(tensor.data_type) for tensor in graph.initializer if tensor.name in node.input
     }
+    return {name: types[name].dtype for name in (*node.input, *node.output) if name in types} | weights
+
+
+def _cast(source: str, target: str, dtype: str) -> "pb.NodeProto":
+    to = pb.AttributeProto(name="to", type=pb.AttributeProto.INT, i=dtypes.BY_NAME[dtype].code)
+    return pb.NodeProto(op_type="Cast", input=[source], output=[target], attribute=[to])
+
+
+def _widen(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> bool:
+    """For a missing kernel. The types of the node's outputs are kept."""
+    known = _dtypes_around(graph, node, types)
     # Inputs of different types are a fault of the model, which a cast would only mask.
     kinds = {known.get(name) for name in (*node.input, *node.output) if known.get(name) != "int64" and name}
     if len(kinds) != 1 or (narrow := kinds.pop()) not in _WIDER or node.op_type == "Cast":
         return False
-
-    def cast(source: str, target: str, dtype: str) -> "pb.NodeProto":
-        to = pb.AttributeProto(name="to", type=pb.AttributeProto.INT, i=dtypes.BY_NAME[dtype].code)
-        return pb.NodeProto(op_type="Cast", input=[source], output=[target], attribute=[to])
-
     stem = node.output[0]
     for slot, name in enumerate(node.input):
         if known.get(name) == narrow:
             node.input[slot] = f"{stem}_wide_input{slot}"
-            _insert(graph, _position(graph, node), cast(name, node.input[slot], _WIDER[narrow]))
+            _insert(graph, _position(graph, node), _cast(name, node.input[slot], _WIDER[narrow]))
     for slot, name in enumerate(node.output):
         if known.get(name) == narrow:
             node.output[slot] = f"{name}_wide"
-            _insert(graph, _position(graph, node) + 1, cast(node.output[slot], name, narrow))
+            _insert(graph, _position(graph, node) + 1, _cast(node.output[slot], name, narrow))
+    return True
+
+
+def _unsign(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> bool:
+    """For a missing int8 kernel. Adding 128 to a tensor and to its zero point keeps their difference."""
+    known, stem = _dtypes_around(graph, node, types), node.output[0]
+    signed = [slot for slot in range(2) if node.op_type in _INTEGER_PRODUCTS and known.get(node.input[slot]) == "int8"]
+    if not signed:
+        return False
+    shift, middle = f"{stem}_shift{_SUFFIX}", f"{stem}_middle{_SUFFIX}"
+    graph.initializer.add(name=shift, data_type=pb.TensorProto.INT32, int32_data=[128])
+    graph.initializer.add(name=middle, data_type=pb.TensorProto.UINT8, int32_data=[128])
+    node.input.extend([""] * (4 - len(node.input)))
+    for slot in (*signed, *(slot + 2 for slot in signed)):
+        if not node.input[slot]:
+            node.input[slot] = middle
+            continue
+        wide, shifted, unsigned = (f"{stem}_{step}{slot}" for step in ("wide", "shifted", "unsigned"))
+        add = pb.NodeProto(op_type="Add", input=[wide, shift], output=[shifted])
+        for step in (_cast(node.input[slot], wide, "int32"), add, _cast(shifted, unsigned, "uint8")):
+            _insert(graph, _position(graph, node), step)
+        node.input[slot] = unsigned
     return True
 
 

@@ -2,9 +2,14 @@
 
 from enum import StrEnum
 
-from onnxscope.base.records import Record
+from onnxscope.base.records import Record, replace
+from onnxscope.diagnose.snippets import Snippet
+from onnxscope.trial.setup import Setup
+from onnxscope.trial.timing import Latency
 
 WRONG_RESULT = "wrong_result"
+AS_IT_IS = "as it is"
+AGAIN = "as it is, again"
 
 
 class Effect(StrEnum):
@@ -19,11 +24,25 @@ class Evidence(Record):
     effect: Effect
     message: str
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether it says something by itself, unlike a step of a search by halving."""
+        if self.step in ("Optimizer", "Repair"):
+            return self.effect is Effect.CURED and " optimizers, " not in self.change
+        return self.step != "Shrink" and not self.change.startswith(("only the first", AGAIN))
+
 
 class Workaround(Record):
     description: str
     phrase: str = ""
     """How the summary speaks of it, if it should."""
+    setup: Setup | None = None
+    """What it worked under. None for a workaround that is no setting, such as correcting an input."""
+    model: str | None = None
+    """The file to load in place of the user's."""
+    latency_ms: Latency | None = None
+    cost: str = ""
+    snippets: tuple[Snippet, ...] = ()
 
 
 class Diagnosis(Record, kw_only=True):
@@ -33,6 +52,8 @@ class Diagnosis(Record, kw_only=True):
     """How many of how many identical trials failed."""
     optimizers: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()
+    inside: tuple[str, ...] = ()
+    """Those of `nodes` that only hold the others: an If, a loop or the call of a function."""
     cause: str = ""
     """The input, value or tensor that sets it off."""
     too_large: str = ""
@@ -42,8 +63,13 @@ class Diagnosis(Record, kw_only=True):
     anonymized_model: str | None = None
     anonymized_inputs: str | None = None
     repaired_model: str | None = None
+    optimized_model: str | None = None
     unknowns: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+
+    def without_files(self) -> "Diagnosis":
+        paths = [name for name in self.__struct_fields__ if name.endswith(("_model", "_inputs"))]
+        return replace(self, **dict.fromkeys(paths))
 
     def files(self) -> list[tuple[str, str]]:
         named = {
@@ -52,5 +78,6 @@ class Diagnosis(Record, kw_only=True):
             "Anonymized": self.anonymized_model,
             "Anonymized inputs": self.anonymized_inputs,
             "Repaired model": self.repaired_model,
+            "Pre-optimized model": self.optimized_model,
         }
         return [(label, path) for label, path in named.items() if path]

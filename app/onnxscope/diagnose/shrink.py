@@ -3,33 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from onnxscope.base.errors import UserError
-from onnxscope.base.records import Record, replace
-from onnxscope.diagnose.draft import Drafts, copy_of
+from onnxscope.base.records import replace
+from onnxscope.diagnose.draft import Drafts, Specimen, copy_of
 from onnxscope.diagnose.lab import Lab, Values
 from onnxscope.diagnose.result import WRONG_RESULT, Effect
-from onnxscope.model import convert
+from onnxscope.diagnose.unnest import unnested
 from onnxscope.model.cut import cut_proto, plan_cut
-from onnxscope.model.graph import Model, Node
+from onnxscope.model.graph import Node
 from onnxscope.model.order import in_order
 from onnxscope.model.protos import pb
 from onnxscope.model.shapes import declared_types, inferred_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe
 from onnxscope.trial.outcome import Stage, Status
-from onnxscope.trial.setup import OptLevel
 
 _OBSERVE_AHEAD = 400
-
-
-class Specimen(Record):
-    """A model that fails, as a skeleton, with the inputs that make it."""
-
-    proto: "pb.ModelProto"
-    inputs: Values | None
-
-    @property
-    def nodes(self) -> list[Node]:
-        return [node for node in convert.graph(self.proto.graph).nodes if not node.constant]
 
 
 def shrink(lab: Lab, drafts: Drafts, inputs: Values | None, improved: Callable[[Specimen], None]) -> None:
@@ -38,10 +26,9 @@ def shrink(lab: Lab, drafts: Drafts, inputs: Values | None, improved: Callable[[
     while True:
         specimen = _Shrinker(lab, drafts, specimen, improved).shrink()
         # Each level less of nesting only makes a slow load faster, until it is merely near the timeout.
-        hoisted = () if lab.symptom.status == Status.TIMEOUT else _with_a_branch_hoisted(specimen)
-        for candidate in hoisted:
+        for change, candidate in () if lab.symptom.status == Status.TIMEOUT else unnested(lab, drafts, specimen):
             model = drafts.loadable(candidate.proto)
-            if lab.attempt("one branch in place of its If", model, candidate.inputs, same_meaning=False) is Effect.SAME:
+            if lab.attempt(change, model, candidate.inputs, same_meaning=False) is Effect.SAME:
                 improved(specimen := candidate)
                 break
         else:
@@ -51,9 +38,8 @@ def shrink(lab: Lab, drafts: Drafts, inputs: Values | None, improved: Callable[[
 class _Shrinker:
     def __init__(self, lab: Lab, drafts: Drafts, specimen: Specimen, improved: Callable[[Specimen], None]) -> None:
         self._lab, self._drafts, self._best, self._improved = lab, drafts, specimen, improved
-        graph = convert.graph(specimen.proto.graph)
-        self._model: Model = replace(drafts.model, graph=graph, skeleton=specimen.proto.SerializeToString())
-        self._nodes = [node for node in in_order(graph) if not node.constant]
+        self._model = drafts.as_model(specimen.proto)
+        self._nodes = [node for node in in_order(self._model.graph) if not node.constant]
         self._kept = self._nodes
         self._values: dict[str, Data] = dict(specimen.inputs or {})
         self._types: dict[str, Value] = declared_types(self._model) | inferred_types(self._model, lab.stop)
@@ -112,7 +98,8 @@ class _Shrinker:
             proto = cut_proto(self._model, replace(cut, outputs=tuple(outputs or ends)), self._types)
         except UserError:
             return None
-        return Specimen(proto, {name: self._values[name] for name in cut.inputs} if self._runs else None)
+        inputs = {name: self._values[name] for name in cut.inputs} if self._runs else None
+        return replace(self._best, proto=proto, inputs=inputs)
 
     def _observe(self, names: list[str]) -> None:
         """Record tensors by running only what leads to them, unoptimized."""
@@ -132,8 +119,7 @@ class _Shrinker:
             upstream, list(dict.fromkeys([*names, *(name for node in ahead for name in node.outputs if name)]))
         )
         if feeding:
-            plain = replace(self._lab.setup, opt_level=OptLevel.NONE, profile=False, providers=())
-            found = self._lab.run(self._drafts.loadable(feeding.proto), plain, feeding.inputs).outputs
+            found = self._lab.run(self._drafts.loadable(feeding.proto), self._lab.plain, feeding.inputs).outputs
             self._values |= found
             self._types |= _real_types(found, self._types, always=self._lab.symptom.status == WRONG_RESULT)
 
@@ -153,25 +139,3 @@ def with_a_harmless_graph(original: "pb.ModelProto") -> "pb.ModelProto":
     node = pb.NodeProto(op_type="Identity", input=["x"], output=["y"])
     proto.graph.CopyFrom(pb.GraphProto(name="harmless", node=[node], input=ends[0], output=ends[1]))
     return proto
-
-
-def _with_a_branch_hoisted(specimen: Specimen) -> list[Specimen]:
-    found = []
-    for position, node in enumerate(specimen.proto.graph.node):
-        for branch in (attribute.g for attribute in node.attribute if node.op_type == "If" and attribute.HasField("g")):
-            proto = copy_of(specimen.proto)
-            graph, pairs = proto.graph, zip(branch.output, node.output, strict=False)
-            links = [
-                pb.NodeProto(op_type="Identity", input=[a.name], output=[b]) for a, b in pairs if b and a.name != b
-            ]
-            nodes = [
-                *specimen.proto.graph.node[:position],
-                *branch.node,
-                *links,
-                *specimen.proto.graph.node[position + 1 :],
-            ]
-            del graph.node[:]
-            graph.node.extend(nodes)
-            graph.initializer.extend(branch.initializer)
-            found.append(Specimen(proto, specimen.inputs))
-    return found

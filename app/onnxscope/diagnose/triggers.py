@@ -13,7 +13,6 @@ from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Array
 from onnxscope.tensors.inputs import Request, Supplied
 from onnxscope.trial.running import run_plan
-from onnxscope.trial.session import Session
 
 _MOST_INPUTS = 8
 
@@ -42,7 +41,7 @@ def find_trigger(lab: Lab, plan: Plan, inputs: Values) -> str:
                 )
     if triggers or not dims:
         return " together with ".join(triggers)
-    with Session(model, lab.setup, lab.limits, lab.stop) as session:
+    with lab.session(model, lab.setup) as session:
         found = run_plan(session, Plan(plan.planner, Request(seed=1))) if session.load().worked else None
     if found and found.outcome.worked:
         for name, bad in arrays.items():

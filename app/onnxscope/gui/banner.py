@@ -43,14 +43,13 @@ class Banner(Notice):
         self.node = button("Show node", commands.show_failed_node)
         super().__init__(self.retry, self.node, self.details, self.export, self.diagnose)
 
-    def show_document(self, document: Document) -> None:
+    def show_document(self, document: Document, *, offer_diagnose: bool) -> None:
         report = None if document.busy or document.problem else document.report
         self.details.setVisible(report is not None)
         self.export.setVisible(report is not None)
         self.node.setVisible(bool(report and report.outcome.node))
-        self.diagnose.setVisible(
-            bool(report and not report.outcome.worked and report.outcome.status is not Status.CANCELLED)
-        )
+        has_failed = bool(report and not report.outcome.worked and report.outcome.status is not Status.CANCELLED)
+        self.diagnose.setVisible(has_failed and offer_diagnose)
         remedy = report.remedy if report else None
         self.retry.setVisible(remedy is not None)
         self.retry.setText(remedy.title if remedy else "")

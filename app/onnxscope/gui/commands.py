@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QMimeData, QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu
 
 from onnxscope import __version__
 from onnxscope.base import settings
@@ -14,9 +14,11 @@ from onnxscope.base.text import printable
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.drops import dropped_paths
 from onnxscope.model.discover import SUFFIXES
 
-_MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+_MODELS = " ".join(f"*{suffix}" for suffix in SUFFIXES)
+_FILES = f"Models, reports and logs ({_MODELS} *.zip *.log *.txt *.ips *.crash);;Models ({_MODELS});;All files (*)"
 Entry = tuple[str, str, str, Callable[[], object]] | QMenu | None
 
 
@@ -36,12 +38,14 @@ class Commands(QObject):
     def _table(self) -> dict[str, list[Entry]]:
         return {
             "&File": [
-                ("open", "&Open models…", "Ctrl+O", self.open_files),
+                ("open", "&Open…", "Ctrl+O", self.open_files),
                 ("open_folder", "Open a &folder…", "Ctrl+Shift+O", self.open_folder),
                 self.recent,
+                ("explain", "E&xplain a crash…", "Ctrl+Shift+V", self.explain_a_log),
+                ("paste", "Explain the cli&pboard", "Ctrl+V", self.explain_the_clipboard),
                 None,
                 ("reload", "Re&load from disk", "F5", self.reload),
-                ("close", "&Close", "Ctrl+W", self.close_model),
+                ("close", "&Close", "Ctrl+W", self.close_selected),
                 ("close_all", "Close &all", "Ctrl+Shift+W", self._workspace.close_all),
                 None,
                 ("export", "&Export report…", "Ctrl+E", self.export_report),
@@ -63,7 +67,7 @@ class Commands(QObject):
         }
 
     def open_files(self) -> None:
-        prompts.ask_for_files(self._window, "Open models", _MODEL_FILES, self._workspace.open)
+        prompts.ask_for_files(self._window, "Open models, reports or logs", _FILES, self._workspace.open)
 
     def open_folder(self) -> None:
         prompts.ask_for_folder(self._window, "Open the models in a folder", lambda path: self._workspace.open([path]))
@@ -72,12 +76,38 @@ class Commands(QObject):
         if self._workspace.current:
             self._workspace.current.read()
 
-    def close_model(self) -> None:
-        if self._workspace.current:
+    def explain_a_log(self) -> None:
+        from onnxscope.gui.dialogs.paste import PasteDialog
+
+        PasteDialog(self._window, self._workspace.inbox.paste).open()
+
+    def explain_the_clipboard(self) -> None:
+        self.take(QApplication.clipboard().mimeData())
+
+    def take(self, data: QMimeData) -> None:
+        """What was dropped or pasted: files, or the text of a log."""
+        from onnxscope.runtimes.library import is_named_like_one
+
+        paths = dropped_paths(data)
+        for library in filter(is_named_like_one, paths):
+            self.manage_runtimes(library)
+        if paths:
+            self._workspace.open([path for path in paths if not is_named_like_one(path)])
+        elif data.text().strip():
+            self._workspace.inbox.paste(data.text())
+        else:
+            self.explain_a_log()
+
+    def close_selected(self) -> None:
+        if item := self._workspace.inbox.current:
+            self._workspace.inbox.close(item)
+        elif self._workspace.current:
             self._workspace.close(self._workspace.current)
 
     def stop(self) -> None:
-        if self._workspace.current:
+        if item := self._workspace.inbox.current:
+            item.stop.set()
+        elif self._workspace.current:
             self._workspace.current.stop()
 
     def retry(self) -> None:
@@ -162,11 +192,13 @@ class Commands(QObject):
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _enable(self) -> None:
-        document = self._workspace.current
+        item = self._workspace.inbox.current
+        document = None if item else self._workspace.current
         conditions = {
-            ("reload", "close", "close_all"): document,
+            ("close", "close_all"): document or item,
+            ("reload",): document,
             ("load",): document and document.inspection and not document.busy,
-            ("stop",): document and document.busy,
+            ("stop",): (document and document.busy) or (item and item.replaying),
             ("export", "details"): document and document.report,
         }
         for names, holds in conditions.items():

@@ -2,17 +2,18 @@
 
 from collections import Counter
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem
+from PySide6.QtWidgets import QFrame, QListWidgetItem
 
 from onnxscope.base.text import printable
 from onnxscope.base.units import format_size
 from onnxscope.gui import theme
 from onnxscope.gui.commands import Commands
+from onnxscope.gui.inbox_list import InboxList
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.standing import standing_of
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row, tooltip
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row, tooltip
+from onnxscope.gui.widgets.side_list import SideList
 
 _ICON_AND_MARGINS, _WIDEST = 72, 300
 
@@ -21,19 +22,15 @@ class ModelList(QFrame):
     def __init__(self, workspace: Workspace, commands: Commands) -> None:
         super().__init__()
         self.setProperty("role", "surface")
-        self.setMinimumWidth(170)
+        self.setMinimumWidth(200)
         self._workspace = workspace
         self._items: dict[Document, QListWidgetItem] = {}
         self._names: Counter[str] = Counter()
-        self.list = named(QListWidget(), "Open models")
-        self.list.setIconSize(QSize(18, 18))
-        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        self.list.addActions([commands.actions[name] for name in ("reload", "close", "close_all")])
+        self.list = SideList("Open models", [commands.actions[name] for name in ("reload", "close", "close_all")])
+        self.inbox = InboxList(workspace.inbox, commands)
         header = row(Label("Models", "heading"), STRETCH, button("Open…", commands.open_files))
         header.setContentsMargins(6, 2, 0, 2)
-        self.setLayout(column(header, self.list, margin=8))
+        self.setLayout(column(header, self.list, self.inbox, margin=8))
         self.list.currentRowChanged.connect(self._on_row_changed)
         workspace.added.connect(self._on_added)
         workspace.removed.connect(self._on_removed)
@@ -66,9 +63,14 @@ class ModelList(QFrame):
     def _on_row_changed(self, position: int) -> None:
         if position >= 0:
             self._workspace.select(list(self._items)[position])
+            self._workspace.inbox.select(None)
 
     def _follow_selection(self) -> None:
-        if self._workspace.current in self._items:
+        # With no model open, the reports and logs move up.
+        self.list.setVisible(bool(self._items) or not self._workspace.inbox.items)
+        if self._workspace.inbox.current:
+            self.list.setCurrentRow(-1)
+        elif self._workspace.current in self._items:
             self.list.setCurrentItem(self._items[self._workspace.current])
 
     def _describe_all(self) -> None:

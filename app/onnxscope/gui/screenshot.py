@@ -40,6 +40,7 @@ class Screenshot(QObject):
         self._timer.stop()
         if document and document.problem:
             self._problems.append(document.problem)
+        self._problems += [item.problem for item in self._workspace.inbox.items if item.problem]
         # Nested layouts settle one level at each turn of the event loop.
         for _ in range(4):
             QApplication.sendPostedEvents()

@@ -6,7 +6,7 @@ from onnxscope.base.text import shorten
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.setup_pickers import ProviderPicker, RuntimePicker
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, row
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, link, row
 
 
 class SetupBar(QFrame):
@@ -16,8 +16,7 @@ class SetupBar(QFrame):
         self._workspace = workspace
         self._changes = Label("", "muted")
         self._changes.setMinimumWidth(1)
-        self._reset = button("Reset", commands.reset_options, tip="Go back to the default options")
-        self._reset.setProperty("role", "link")
+        self._reset = link("Reset", commands.reset_options, tip="Go back to the default options")
         self.load = button("Load", workspace.load, tip="Load the model in a fresh worker (Ctrl+L)")
         self.stop = button("Stop", commands.stop, tip="End the worker (Esc)")
         self.runtime, self.provider = RuntimePicker(workspace.catalogue), ProviderPicker(workspace.catalogue)

@@ -12,7 +12,7 @@ from onnxscope.base.files import resource
 from onnxscope.base.text import printable, shorten
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, button, column, panel, row, swap, tooltip
+from onnxscope.gui.widgets.basics import STRETCH, IconLabel, Label, button, column, link, panel, row, swap, tooltip
 
 SAMPLES = {
     "healthy.onnx": ("A healthy model", "A small image classifier that loads and runs."),
@@ -32,6 +32,7 @@ class Welcome(QWidget):
         openers = (
             button("Open models…", commands.open_files, primary=True),
             button("Open a folder…", commands.open_folder),
+            button("Explain a crash log…", commands.explain_a_log, tip="From a phone or any other machine"),
         )
         icon = row(STRETCH, IconLabel("drop", "accent", 48), STRETCH)
         zone = panel(column(icon, title, about, row(STRETCH, *openers, STRETCH), margin=36, gap=14), "dropzone")
@@ -53,9 +54,7 @@ class Welcome(QWidget):
         self._recent = swap(self._centre, self._recent, recent)
 
     def _link(self, text: str, path: Path) -> QWidget:
-        link = button(shorten(printable(text), 40).replace("&", "&&"), partial(self._workspace.open, [path]))
-        link.setProperty("role", "link")
-        link.setMinimumWidth(170)
-        link.setCursor(Qt.CursorShape.PointingHandCursor)
-        link.setToolTip(tooltip(str(path)))
-        return link
+        made = link(shorten(printable(text), 40).replace("&", "&&"), partial(self._workspace.open, [path]))
+        made.setMinimumWidth(170)
+        made.setToolTip(tooltip(str(path)))
+        return made

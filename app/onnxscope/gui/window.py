@@ -45,9 +45,10 @@ class MainWindow(QMainWindow):
                 workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
             ),
             "diagnose": LazyPage(
-                workspace, "onnxscope.gui.pages.diagnose", "DiagnosePage", "onnxscope.diagnose.detective"
+                workspace, "onnxscope.gui.pages.diagnose.page", "DiagnosePage", "onnxscope.diagnose.detective"
             ),
         }
+        self.elsewhere = LazyPage(workspace, "onnxscope.gui.elsewhere.page", "ElsewherePage", "onnxscope.report.replay")
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands, lambda: self.start_page("diagnose"))
@@ -73,6 +74,8 @@ class MainWindow(QMainWindow):
         document = self.workspace.current
         if self.workspace.searches or (document and document.reading):
             return False
+        if self.workspace.inbox.current:
+            return self.elsewhere.is_drawn
         if not (document and document.inspection):
             return True
         return self.page.is_drawn and (self.monitor.is_drawn if self.monitor else not document.session)
@@ -82,21 +85,18 @@ class MainWindow(QMainWindow):
 
     def start_page(self, name: str) -> None:
         if self.workspace.current and self.workspace.current.inspection:
+            self.workspace.inbox.select(None)
             self.show_page(name)
             self.pages[name].start()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if dropped_paths(event.mimeData()):
+        data = event.mimeData()
+        if dropped_paths(data) or (data.hasText() and not data.hasUrls() and not event.source()):
             accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
         accept_as_copy(event)
-        from onnxscope.runtimes.library import is_named_like_one
-
-        paths = dropped_paths(event.mimeData())
-        for library in filter(is_named_like_one, paths):
-            self.commands.manage_runtimes(library)
-        self.workspace.open([path for path in paths if not is_named_like_one(path)])
+        self.commands.take(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._remember:
@@ -118,6 +118,7 @@ class MainWindow(QMainWindow):
         self._subject = QStackedWidget()
         self._subject.addWidget(self.placeholder)
         self._subject.addWidget(self._opened)
+        self._subject.addWidget(self.elsewhere)
         self._workbench = QSplitter(childrenCollapsible=False)
         self._workbench.addWidget(self.models)
         self._workbench.addWidget(self._subject)
@@ -143,7 +144,12 @@ class MainWindow(QMainWindow):
         self._show_monitor.setChecked(True)
 
     def _refresh(self) -> None:
-        document = self.workspace.current
+        document, inbox = self.workspace.current, self.workspace.inbox
+        if inbox.items and not (document or inbox.current or self.workspace.searches):
+            inbox.select(inbox.items[-1])
+        if inbox.current:
+            self._show_elsewhere(inbox.current.name)
+            return
         self.setWindowTitle(f"{printable(document.path.name)} – onnxscope" if document else "onnxscope")
         self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome_page())
         self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
@@ -152,13 +158,19 @@ class MainWindow(QMainWindow):
             self.page.prepare()
         if document and document.inspection:
             self.stale_notice.setVisible(document.stale)
-            self.banner.show_document(document)
+            self.banner.show_document(document, offer_diagnose=self.page is not self.pages["diagnose"])
             self.page.show_document(document)
         elif document and document.problem:
             self.placeholder.say("error", document.problem.problem, document.problem.advice, "bad")
         else:
             self.placeholder.say("busy", f"Reading {document.path.name}…" if document else "Looking for models…")
         self._refresh_monitor(document)
+
+    def _show_elsewhere(self, name: str) -> None:
+        self.setWindowTitle(f"{printable(name)} – onnxscope")
+        self._centre.setCurrentWidget(self._workbench)
+        self._subject.setCurrentWidget(self.elsewhere)
+        self.elsewhere.prepare()
 
     def _welcome_page(self) -> Welcome:
         if not self._welcome:

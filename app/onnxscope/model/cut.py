@@ -48,8 +48,8 @@ def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelPr
         node=[whole.graph.node[index] for index in cut.nodes],
         initializer=[tensor for tensor in whole.graph.initializer if tensor.name in read],
         sparse_initializer=[tensor for tensor in whole.graph.sparse_initializer if tensor.values.name in read],
-        input=[_value_info(name, types) for name in cut.inputs],
-        output=[_value_info(name, types) for name in cut.outputs],
+        input=[value_info(name, types) for name in cut.inputs],
+        output=[value_info(name, types) for name in cut.outputs],
     )
     # Before IR 4, every initializer had to be an input as well.
     return pb.ModelProto(
@@ -69,7 +69,7 @@ def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
     return part.SerializeToString()
 
 
-def _value_info(name: str, types: Mapping[str, Value]) -> "pb.ValueInfoProto":
+def value_info(name: str, types: Mapping[str, Value]) -> "pb.ValueInfoProto":
     return pb.ValueInfoProto(name=name, type=_type(types[name]) if name in types else None)
 
 

@@ -1,7 +1,7 @@
 """A model as immutable records."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +9,8 @@ from typing import TypeAlias
 from onnxscope.base.records import Record
 from onnxscope.model import dtypes
 from onnxscope.model.values import Value
+
+_RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
 
 
 class Span(Record):
@@ -49,6 +51,11 @@ AttributeItem: TypeAlias = "int | float | str | Weight | Graph | Value"
 AttributeValue: TypeAlias = "AttributeItem | tuple[AttributeItem, ...] | None"
 
 
+def label_of(name: str, op_type: str, outputs: Iterable[str]) -> str:
+    """A node's name or, as many have none, something that finds it."""
+    return name or f"{op_type} -> {next(filter(None, outputs), '?')}"
+
+
 class Node(Record):
     name: str
     op_type: str
@@ -61,8 +68,7 @@ class Node(Record):
 
     @property
     def label(self) -> str:
-        """The node's name or, as many have none, something that finds it."""
-        return self.name or f"{self.op_type} -> {next(filter(None, self.outputs), '?')}"
+        return label_of(self.name, self.op_type, self.outputs)
 
     def all_inputs(self) -> tuple[str, ...]:
         """Its inputs, and what its subgraphs take from the graphs around them."""
@@ -149,6 +155,12 @@ class Model(Record):
         yield from self.graph.walk()
         for function in self.functions:
             yield from function.body.walk()
+
+    def random_nodes(self) -> Iterator[Node]:
+        for node in (node for graph in self.all_graphs() for node in graph.nodes):
+            # Dropout is random only when it is given a training mode.
+            if node.op_type in _RANDOM or (node.op_type == "Dropout" and any(node.inputs[2:])):
+                yield node
 
     def all_weights(self) -> Iterator[Weight]:
         for graph in self.all_graphs():

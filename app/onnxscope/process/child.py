@@ -12,7 +12,15 @@ from pathlib import Path
 from onnxscope.base.errors import UserError
 from onnxscope.process.ending import Ending, ending_from
 from onnxscope.process.memory import MemoryGauge
+from onnxscope.process.python import without_launcher
 from onnxscope.worker.lifeline import LIFELINE_VARIABLE
+
+if sys.platform == "linux":
+    from onnxscope.process.native.linux import Tracer
+elif sys.platform == "win32":
+    from onnxscope.process.native.windows import DEBUG_ONLY_THIS_PROCESS, Tracer
+else:
+    from onnxscope.process.native.macos import Tracer
 
 
 class Child:
@@ -28,7 +36,8 @@ class Child:
         self._start_error: OSError | None = None
         started = threading.Event()
         variables = {**os.environ, **environment, "ORT_DISABLE_TELEMETRY": "1"}
-        # One thread starts the child and does every wait: ptrace answers only to that thread.
+        command, variables = without_launcher(command, variables)
+        # One thread starts the child and does every wait: tracing answers only to that thread.
         threading.Thread(
             target=self._keep, args=(command, variables, output, started), name="child keeper", daemon=True
         ).start()
@@ -66,16 +75,13 @@ class Child:
     def _keep(self, command: Sequence[str], variables: dict[str, str], output: Path, started: threading.Event) -> None:
         try:
             release = self._start(command, variables, output)
-            self.memory = MemoryGauge(self.pid)
+            self.memory, self.tracer = MemoryGauge(self.pid), Tracer(self.pid)
         except OSError as error:
             self._start_error = error
             return
         finally:
             started.set()
-        if sys.platform == "linux":
-            from onnxscope.process.tracer import wait_traced
-
-            self._process.returncode = wait_traced(self.pid, before_exit=self.memory.read)
+        self._process.returncode = self.tracer.wait(before_exit=self.memory.read)
         self.ending = ending_from(self._process.wait())
         release()
         assert self._process.stdin
@@ -96,8 +102,8 @@ class Child:
                     stdin=subprocess.PIPE,
                     stdout=sink,
                     stderr=sink,
-                    env=variables,
-                    creationflags=subprocess.CREATE_NO_WINDOW,
+                    env={**variables, "_NO_DEBUG_HEAP": "1"},  # Windows would give a debugged process a slow heap.
+                    creationflags=subprocess.CREATE_NO_WINDOW | DEBUG_ONLY_THIS_PROCESS,
                 )
                 self._job.adopt(self._process.pid)
                 return self._job.close

@@ -16,6 +16,8 @@ class Frame(Record):
     """The symbol or, without one, a guess at the class and the source file."""
     symbol: str | None = None
     build_id: str | None = None
+    function: int | None = None
+    """The offset at which its function starts."""
 
     @property
     def in_onnxruntime(self) -> bool:

@@ -1,11 +1,17 @@
 """A trial as labelled lines, shared by the window, the terminal and the report's pages."""
 
+from collections.abc import Sequence
+
 from onnxscope.base.units import format_duration, format_size
+from onnxscope.explain.result import Explanation, Where
+from onnxscope.process.frames import Frame
 from onnxscope.report.record import Report
 from onnxscope.report.system import System
 from onnxscope.runtimes.providers import title_of
+from onnxscope.trial.outcome import Outcome
 
 Facts = list[tuple[str, str]]
+_MOST_FRAMES = 64
 
 
 def outcome_facts(report: Report) -> Facts:
@@ -15,6 +21,9 @@ def outcome_facts(report: Report) -> Facts:
         ("Status", outcome.status),
         ("Stage", f"{outcome.stage} ({outcome.phase})" if outcome.phase else outcome.stage),
         ("Signal", outcome.signal),
+        ("Fault", fault_in_words(outcome)),
+        ("Signature", outcome.signature),
+        ("No native frames", outcome.why_no_frames),
         ("C call", outcome.c_call),
         ("Optimizer at work", outcome.optimizer),
         ("Load time", outcome.load_seconds and format_duration(outcome.load_seconds)),
@@ -28,6 +37,42 @@ def outcome_facts(report: Report) -> Facts:
         *((f"{title_of(name)} unused", reason) for name, reason in outcome.unused_providers.items()),
     ]
     return [(label, str(value)) for label, value in facts if value]
+
+
+def fault_in_words(outcome: Outcome) -> str:
+    address = "" if outcome.fault_address is None else f"at {outcome.fault_address:#x}"
+    return " ".join(filter(None, (outcome.fault_meaning, address)))
+
+
+def stacks(outcome: Outcome) -> dict[str, tuple[Frame, ...]]:
+    """The backtrace or the samples, by title."""
+    if outcome.samples:
+        return {f"Where it was, sample {number}": frames for number, frames in enumerate(outcome.samples[:5], 1)}
+    return {"Native backtrace": outcome.backtrace} if outcome.backtrace else {}
+
+
+def frame_rows(frames: Sequence[Frame]) -> list[tuple[str, str, str]]:
+    """Number, place and hint. The frames of the worker's Python say nothing about the fault, and are folded."""
+    last = max((number for number, frame in enumerate(frames) if frame.in_onnxruntime), default=len(frames))
+    is_python = any("python" in frame.module.lower() for frame in frames[last + 1 :])
+    shown = frames[: last + 1 if is_python else None][:_MOST_FRAMES]
+    rows = [(str(number), frame.place or "?", frame.hint or "") for number, frame in enumerate(shown)]
+    more = len(frames) - len(shown)
+    return rows + [("", f"and {more:,} more{', of Python' * is_python}", "")] * bool(more)
+
+
+def build_ids(frames: Sequence[Frame]) -> Facts:
+    """With one, a maintainer finds the symbols that turn an offset into a line."""
+    known = [frame for frame in frames if frame.build_id]
+    chosen = [*known[:1], *(frame for frame in known if frame.in_onnxruntime)]
+    return list({frame.module: frame.build_id or "" for frame in chosen}.items())
+
+
+def stack_text(frames: Sequence[Frame]) -> str:
+    lines = [
+        f"{f'#{number}' if number else '':<4}{place}  {hint}".rstrip() for number, place, hint in frame_rows(frames)
+    ]
+    return "\n".join([*lines, *(f"Build id of {module}: {build}" for module, build in build_ids(frames))])
 
 
 def setup_facts(report: Report) -> Facts:
@@ -49,6 +94,7 @@ def setup_facts(report: Report) -> Facts:
         ("Custom operators", ", ".join(setup.custom_op_libraries) or "none"),
         ("Loaded from", "bytes" if setup.from_bytes else "path"),
         ("Profiling", "on" if setup.profile else "off"),
+        *[("Emulated CPU", setup.cpu or "")] * bool(setup.cpu),
         ("Limits", f"{limits.timeout:g} s, {format_size(limits.memory or 0)}"),
     ]
 
@@ -67,3 +113,21 @@ def system_facts(system: System) -> Facts:
         ("Versions", ", ".join(f"{name} {version}" for name, version in system.versions.items())),
         *system.environment.items(),
     ]
+
+
+def log_facts(told: Explanation) -> Facts:
+    facts = {
+        "Read as": told.layout if told.failed else "",
+        "Signal": told.signal,
+        "Fault address": "" if told.fault_address is None else f"{told.fault_address:#x}",
+        "Died in": "" if told.where is Where.UNKNOWN else told.where.words,
+        "Stage": told.stage,
+        "Architecture": told.architecture,
+        "System": told.os,
+        "Device": told.device,
+        "CPU": told.cpu,
+        "Features": " ".join(told.features),
+        "ONNX Runtime": told.runtime_version,
+        "Provider": title_of(told.provider),
+    }
+    return [(label, value) for label, value in facts.items() if value]

@@ -1,6 +1,7 @@
 """The latest outcomes, kept so that a report can be exported after a restart."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import home, writing
-from onnxscope.base.records import Record
+from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
 from onnxscope.report.record import FORMAT_VERSION, Report, with_hash
 from onnxscope.trial.outcome import Status
@@ -26,6 +27,7 @@ MAX_INPUT_BYTES = 8 * MB
 class _Verdict(Record):
     status: Status
     headline: str
+    signature: str = ""
 
 
 class _Subject(Record):
@@ -44,6 +46,13 @@ class Entry(Record):
     model: str
     status: Status
     headline: str
+    signature: str = ""
+    repeats: int = 1
+    """How many entries have its signature."""
+
+    @property
+    def group(self) -> str:
+        return f"{self.signature} × {self.repeats}" if self.repeats > 1 else self.signature
 
 
 def remember(report: Report, supplied: "Mapping[str, Data]") -> Report:
@@ -74,8 +83,18 @@ def entries() -> list[Entry]:
     for path in sorted(_folder().glob("*.json"), reverse=True):
         with suppress(UserError):
             head = stored.load(path, _Head, FORMAT_VERSION)
-            found.append(Entry(path.stem, head.created, head.model.path, head.outcome.status, head.outcome.headline))
-    return found
+            verdict = head.outcome
+            found.append(
+                Entry(path.stem, head.created, head.model.path, verdict.status, verdict.headline, verdict.signature)
+            )
+    counts = Counter(entry.signature for entry in found)
+    return [replace(entry, repeats=counts[entry.signature]) if entry.signature else entry for entry in found]
+
+
+def grouped(listed: list[Entry]) -> list[Entry]:
+    """Only the newest of each crash."""
+    newest = {entry.signature or entry.id: entry for entry in reversed(listed)}
+    return [entry for entry in listed if newest[entry.signature or entry.id] is entry]
 
 
 def recall(entry: Entry) -> "tuple[Report, Mapping[str, Data]]":

@@ -22,6 +22,9 @@ _VERBATIM_FIELDS = {
     "recipe",
     "disabled_optimizers",
     "operators",
+    "build_id",
+    "signature",
+    "model_sha256",
     "nodes_by_provider",
 }
 

@@ -27,6 +27,7 @@ from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
 
 if TYPE_CHECKING:
+    from onnxscope.diagnose.case import Case
     from onnxscope.tensors.inputs import Inputs
 
 FORMAT_VERSION = 1
@@ -100,12 +101,21 @@ def report_of(session: Session, outcome: Outcome, inspection: Inspection, inputs
     )
 
 
+def diagnosed_report(case: "Case", inspection: Inspection) -> Report | None:
+    if not (first := case.first):
+        return None
+    return replace(report_of(first.session, first.outcome, inspection, first.inputs), diagnosis=case.answer())
+
+
 def with_hash(report: Report) -> Report:
     if report.model_sha256 or not report.model_is_unchanged:
         return report
     try:
-        with reading(report.model_path) as file:
-            digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
+        return replace(report, model_sha256=sha256_of(report.model_path))
     except UserError:
         return report
-    return replace(report, model_sha256=digest.hexdigest())
+
+
+def sha256_of(path: Path) -> str:
+    with reading(path) as file:
+        return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]

@@ -66,7 +66,8 @@ def _shared(report: Report) -> dict[str, Any]:
         "Model": facts.model_facts(report),
         "Machine": facts.system_facts(report.system),
     }
-    return {"report": report, "outcome": report.outcome, "sections": sections}
+    stacks = {title: facts.stack_text(frames) for title, frames in facts.stacks(report.outcome).items()}
+    return {"report": report, "outcome": report.outcome, "sections": sections, "stacks": stacks}
 
 
 @cache

@@ -45,6 +45,12 @@ def essence(message: str) -> str:
     return shorten(words or message, 420).rstrip(". ") + "."
 
 
+def gist(message: str) -> str:
+    """Also without its numbers and names, which change from one model or machine to another."""
+    words = essence(message).rpartition("Status Message:")[2]
+    return re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|[-\d,{}\[\]]+", "", words)[:80]
+
+
 def node_named(message: str) -> str | None:
     names = re.findall(r"Name:'(.+?)'|in node \((.+?)\)|Node \((.+?)\)|node with name '(.+?)'", message[:4000])
     return "".join(names[-1]) if names else None

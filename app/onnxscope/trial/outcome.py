@@ -76,6 +76,14 @@ class Outcome(Record, kw_only=True):
     profile: tuple[NodeTime, ...] = ()
     python_stack: str | None = None
     backtrace: tuple[Frame, ...] = ()
+    """Of the thread that crashed, or the last of `samples`."""
+    samples: tuple[tuple[Frame, ...], ...] = ()
+    """Where a worker that timed out was, a moment apart."""
+    fault_address: int | None = None
+    fault_meaning: str = ""
+    signature: str = ""
+    """The same for each repeat of a crash in one build of ONNX Runtime."""
+    why_no_frames: str = ""
 
     @property
     def ok(self) -> bool:

@@ -81,7 +81,9 @@ class Session:
 
     def load(self, *, exposed: Sequence[str] = (), keep_optimized: bool = False) -> Outcome:
         """`exposed` tensors become outputs too. `keep_optimized` saves the graph as ONNX Runtime made it."""
-        worker = self._worker = WatchedWorker(self.setup.runtime_in_use, self.limits, self.recording, self._stop)
+        worker = self._worker = WatchedWorker(
+            self.setup.runtime_in_use, self.limits, self.recording, self._stop, self.setup.cpu
+        )
         worker.watch_gpu = is_accelerated(self.setup.provider_names)
         worker.call_when_ended(lambda: self.on_ended())
         answer = worker.ask(self._load_request(exposed, keep_optimized), protocol.Loaded)
@@ -118,15 +120,16 @@ class Session:
                 # A mapped file lives on without its name, except on Windows, where it goes at the next try.
                 with suppress(OSError):
                     file.unlink()
+        seconds = [] if self.setup.cpu else answer.seconds  # An emulator's time says nothing about that CPU.
         ran = replace(
             self._observed(),
-            run_seconds=tuple(answer.seconds),
-            latency_ms=Latency.of(answer.seconds),
+            run_seconds=tuple(seconds),
+            latency_ms=Latency.of(seconds),
             memory_trend=memory_trend(
                 [size for time, size in self.recording.timeline().samples if time > began], repeats
             ),
             outputs=tuple(describe(name, data) for name, data in self.outputs.items()),
-            profile=self._profile(Path(answer.profile)) if answer.profile else (),
+            profile=self._profile(Path(answer.profile)) if answer.profile and seconds else (),
         )
         return verdict.success(ran, self.setup)
 
@@ -145,7 +148,7 @@ class Session:
         placement = self._placement
         return replace(
             verdict.observed(self.worker),
-            load_seconds=self._load_seconds,
+            load_seconds=None if self.setup.cpu else self._load_seconds,
             nodes_by_provider=placement.nodes,
             fallback_operators=placement.fallback_operators,
             unused_providers=placement.unused,

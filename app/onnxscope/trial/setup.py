@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from onnxscope.base.errors import UserError
-from onnxscope.base.records import Record
+from onnxscope.base.records import Record, replace
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
 from onnxscope.worker import CPU
@@ -41,6 +41,8 @@ class Setup(Record, kw_only=True):
     from_bytes: bool = False
     profile: bool = False
     custom_op_libraries: tuple[str, ...] = ()
+    cpu: str | None = None
+    """A CPU for qemu to emulate."""
 
     @property
     def runtime_in_use(self) -> Runtime:
@@ -62,6 +64,9 @@ class Setup(Record, kw_only=True):
     def with_default_options(self) -> "Setup":
         return Setup(runtime=self.runtime, providers=self.providers)
 
+    def without(self, *optimizers: str) -> "Setup":
+        return replace(self, disabled_optimizers=(*self.disabled_optimizers, *optimizers))
+
     def changes(self) -> list[str]:
         """How its options differ from the defaults, in words."""
         words = [
@@ -73,6 +78,7 @@ class Setup(Record, kw_only=True):
             bool(self.custom_op_libraries) and "custom operators",
             self.from_bytes and "from bytes",
             self.profile and "profiling",
+            bool(self.cpu) and f"emulated {self.cpu}",
         ]
         return [entry for entry in words if entry]
 

@@ -7,6 +7,7 @@ from onnxscope.base.records import replace
 from onnxscope.base.text import shorten
 from onnxscope.base.units import counted, format_duration, format_size, listed
 from onnxscope.process.ending import Ending
+from onnxscope.process.native.fault import NULL_POINTER, STACK_OVERFLOW, Fault
 from onnxscope.runtimes.providers import is_accelerated, title_of
 from onnxscope.trial import ort_errors, ort_log
 from onnxscope.trial.outcome import Outcome, Stage, Status
@@ -20,6 +21,7 @@ _LOAD_PHASES = {
     ort_log.PLANNING: "planning where the nodes run",
     ort_log.INITIALIZING: "preparing the weights and kernels",
 }
+_SHARPER_MEANINGS = {NULL_POINTER: "it followed a null pointer", STACK_OVERFLOW: "it ran out of stack"}
 _MORE_MEMORY = {
     Stage.START: "Raise the memory limit: it is too low for ONNX Runtime to start.",
     Stage.LOAD: "Raise the memory limit, or try with optimization off.",
@@ -44,7 +46,10 @@ def observed(worker: WatchedWorker) -> Outcome:
 
 def success(outcome: Outcome, setup: Setup) -> Outcome:
     did = f"loaded the model in {format_duration(outcome.load_seconds or 0)}"
-    if len(outcome.run_seconds) > 1:
+    has_run = outcome.stage is Stage.RUN
+    if setup.cpu:
+        did = f"loaded {'and ran ' * has_run}the model"
+    elif len(outcome.run_seconds) > 1:
         did = f"ran the model {len(outcome.run_seconds):,} times: {outcome.latency_ms}"
     elif outcome.run_seconds:
         did += f" and ran it in {format_duration(outcome.run_seconds[0])}"
@@ -53,9 +58,7 @@ def success(outcome: Outcome, setup: Setup) -> Outcome:
     headline, first = f"{runtime_name(outcome)} {did}.", setup.provider_names[0]
     if reason := outcome.unused_providers.get(first):
         instead = listed([title_of(name) for name in outcome.nodes_by_provider]) or "CPU"
-        warning = (
-            f"{title_of(first)} took no nodes: the model {'ran' if outcome.run_seconds else 'would run'} on {instead}."
-        )
+        warning = f"{title_of(first)} took no nodes: the model {'ran' if has_run else 'would run'} on {instead}."
         return say(outcome, Status.PROVIDER_UNUSED, warning, reason)
     return say(outcome, Status.OK, headline, f"{_placement(outcome, first)}{memory}{options}")
 
@@ -117,6 +120,8 @@ def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome
     if failed.ending:
         last_words = "\n".join(line for line in worker.recording.last_lines(40) if not line[:4].isdigit())
         outcome = replace(outcome, python_stack=worker.python_stack())
+        if not failed.ending.killed_from_outside:
+            outcome = _with_fault(outcome, worker.fault(failed.ending), failed.ending)
         return _died(outcome, failed.ending, failed.system_ran_out, last_words, doing)
     name = runtime_name(outcome)
     if failed.ended_for is Status.OUT_OF_MEMORY:
@@ -128,11 +133,25 @@ def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome
         return say(outcome, Status.OUT_OF_MEMORY, headline, detail, _MORE_MEMORY[outcome.stage])
     if failed.ended_for is Status.TIMEOUT:
         headline = f"{name} timed out: after {worker.timeout:g} s it was still {doing}."
+        why_none = "" if failed.samples else worker.fault(None).why_no_frames
+        last = failed.samples[-1] if failed.samples else ()
+        outcome = replace(outcome, backtrace=last, samples=failed.samples, why_no_frames=why_none)
         advice = "Raise the timeout if the model is merely slow."
         if outcome.stage is Stage.RUN:
             advice += " A loop that never ends depends on the inputs."
         return say(outcome, Status.TIMEOUT, headline, _memory(outcome), advice)
     return say(outcome, Status.CANCELLED, f"You stopped {name} while it was {doing}.", _memory(outcome))
+
+
+def _with_fault(outcome: Outcome, fault: Fault, ending: Ending) -> Outcome:
+    return replace(
+        outcome,
+        backtrace=fault.frames,
+        fault_address=fault.address,
+        fault_meaning=fault.meaning,
+        signature=fault.signature(ending.signal),
+        why_no_frames=fault.why_no_frames,
+    )
 
 
 def idle_death(outcome: Outcome, ending: Ending | None) -> Outcome:
@@ -179,12 +198,19 @@ def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: st
     if ending.killed_from_outside:
         headline = f"Another process killed the worker ({ending}) while it was {doing}."
         return say(outcome, Status.CRASH, headline, not_memory, "The model may be fine. Load it again.")
-    if outcome.phase == "importing numpy":
-        headline = f"numpy crashed ({ending}) before ONNX Runtime was loaded."
+    if outcome.phase == "importing numpy" or _is_in_numpy(outcome):
+        headline = f"numpy crashed ({ending}), not ONNX Runtime."
         return say(outcome, Status.CRASH, headline, "The model is not at fault.", "Try another build of numpy.")
-    meaning = f"{ending.meaning[:1].upper()}{ending.meaning[1:]}. " if ending.meaning else ""
+    meaning = _SHARPER_MEANINGS.get(outcome.fault_meaning, ending.meaning)
+    meaning = f"{meaning[:1].upper()}{meaning[1:]}. " if meaning else ""
     headline = f"{name} crashed ({ending}) while {doing}."
     return say(outcome, Status.CRASH, headline, meaning + not_memory, _crash_advice(outcome))
+
+
+def _is_in_numpy(outcome: Outcome) -> bool:
+    modules = [frame.module for frame in outcome.backtrace if not frame.module.startswith(("libc.", "libc-"))]
+    in_onnxruntime = any(frame.in_onnxruntime for frame in outcome.backtrace)
+    return bool(modules) and modules[0].startswith("_multiarray_umath") and not in_onnxruntime
 
 
 def _crash_advice(outcome: Outcome) -> str:

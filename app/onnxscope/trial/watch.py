@@ -1,6 +1,7 @@
 """One worker under watch: its events, log, memory and limits."""
 
 import json
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,9 +16,13 @@ from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
 from onnxscope.base.units import KB
 from onnxscope.process.child import Child
+from onnxscope.process.emulator import emulated
 from onnxscope.process.ending import Ending
+from onnxscope.process.frames import Frame
 from onnxscope.process.gpu import gpu_memory
 from onnxscope.process.memory import out_of_memory_kills, spare_memory
+from onnxscope.process.native.fault import Fault
+from onnxscope.process.wide_text import Narrower
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.trial import ort_log
 from onnxscope.trial.outcome import Stage, Status
@@ -33,6 +38,8 @@ _FIRST_POLL_SECONDS = 0.001
 _GPU_POLL_SECONDS = 0.1
 _LOG_BYTES_A_POLL = 256 * KB
 _LONGEST_LINE = 4_000
+_SAMPLES_OF_A_HANG = 3
+_EMULATED = "The worker ran under qemu, whose own frames would say nothing."
 
 
 class Failure(Record):
@@ -42,10 +49,15 @@ class Failure(Record):
     ended_for: Status | None = None
     ending: Ending | None = None
     system_ran_out: bool = False
+    samples: tuple[tuple[Frame, ...], ...] = ()
 
 
 class WatchedWorker:
-    def __init__(self, runtime: Runtime, limits: Limits, recording: Recording, stop: threading.Event) -> None:
+    def __init__(
+        self, runtime: Runtime, limits: Limits, recording: Recording, stop: threading.Event, cpu: str | None = None
+    ) -> None:
+        command = emulated(runtime.worker_command(), cpu) if cpu else runtime.worker_command()
+        self._cpu = cpu
         self.folder = scratch.new_folder()
         self.recording = recording
         self.progress = ort_log.LoadProgress()
@@ -67,7 +79,7 @@ class WatchedWorker:
         self._charted_peak = 0
         self._kills_before = out_of_memory_kills()
         self._events, self._log = _Tail(self.folder / "events"), _Tail(self.folder / "log")
-        self._child = Child([*runtime.worker_command(), str(self.folder)], self._log.path)
+        self._child = Child([*command, str(self.folder)], self._log.path)
         recording.add_mark(Mark(0.0, Stage.START))
         recording.add_sample(0.0, 0)
 
@@ -95,6 +107,11 @@ class WatchedWorker:
         """Where in Python the worker was when it crashed."""
         stack = b"\n".join(_Tail(self.folder / "stack").lines()).decode(errors="replace")
         return stack.partition("\nExtension modules")[0].strip() or None
+
+    def fault(self, ending: Ending | None) -> Fault:
+        if self._cpu:
+            return Fault(why_no_frames=_EMULATED)
+        return self._child.tracer.fault(ending) if ending else Fault(why_no_frames=self._child.tracer.why_no_frames)
 
     def call_when_ended(self, callback: Callable[[], None]) -> None:
         self._child.on_ended = callback
@@ -150,9 +167,13 @@ class WatchedWorker:
                 return self._end_for(Status.TIMEOUT)
 
     def _end_for(self, reason: Status) -> Failure:
+        samples = []
+        for _ in range(_SAMPLES_OF_A_HANG if reason is Status.TIMEOUT and not self._cpu else 0):
+            samples.append(self._child.tracer.sample())
+            self._child.wait(_POLL_SECONDS)
         self._child.kill()
         self.death()
-        return Failure(ended_for=reason)
+        return Failure(ended_for=reason, samples=tuple(filter(None, samples)))
 
     def _clock(self, wall_time: float | None = None) -> float:
         return self._busy_before + max((wall_time or time.time()) - self._busy_since, 0.0)
@@ -213,6 +234,7 @@ class _Tail:
         self.path = path
         self._position = 0
         self._unfinished = b""
+        self._narrow: Callable[[bytes], bytes] = Narrower().feed if sys.platform == "win32" else bytes
         try:
             path.touch()
         except OSError as error:
@@ -226,7 +248,7 @@ class _Tail:
         except OSError as error:
             raise file_error(error, self.path) from error
         self._position += len(data)
-        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        *lines, self._unfinished = (self._unfinished + self._narrow(data)).split(b"\n")
         return [self.unfinished_line()] if len(data) == most_bytes and not lines else lines
 
     def unfinished_line(self) -> bytes:

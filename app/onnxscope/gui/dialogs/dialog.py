@@ -7,7 +7,7 @@ from shiboken6 import isValid
 
 from onnxscope.base.errors import UserError
 from onnxscope.gui.dialogs import prompts
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.tasks import in_background, while_alive
 
 T = TypeVar("T")
 
@@ -33,4 +33,4 @@ class Dialog(QDialog):
             elif owner and isValid(owner):
                 prompts.refuse(self if isValid(self) else owner, error)
 
-        in_background(work, lambda result: done(result) if isValid(self) else None, report)
+        in_background(work, while_alive(self, done), report)

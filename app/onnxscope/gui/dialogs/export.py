@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QApplication, QCheckBox, QListWidget, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QListWidget, QWidget
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import printable
 from onnxscope.base.units import format_size
-from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row
+from onnxscope.gui.widgets.code import CodeView
 from onnxscope.report.record import Report, with_hash
 
 if TYPE_CHECKING:
@@ -32,9 +32,7 @@ class ExportDialog(Dialog):
         self.files = named(QListWidget(), "Files in the report")
         self.files.setFixedWidth(200)
         self._purpose = Label("", "muted", wrap=True)
-        self.preview = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self.preview.setAccessibleName("Preview")
-        self.preview.setFont(theme.monospace())
+        self.preview = CodeView("Preview", wrap=True)
         size = format_size(report.model.file_size + report.model.external_bytes)
         self.with_model = QCheckBox(f"Include the &model ({size})")
         self.with_inputs = QCheckBox("Include my &input tensors")

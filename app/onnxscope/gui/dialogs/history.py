@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtWidgets import QTableView, QWidget
+from PySide6.QtWidgets import QCheckBox, QTableView, QWidget
 
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs.details import DetailsDialog
@@ -19,27 +19,35 @@ class HistoryDialog(Dialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "History")
         self._entries: list[history.Entry] = []
-        self.table = Table("Past outcomes", ["When", "Outcome", "Model", "Verdict"], stretch=3, most_rows=None)
+        self.table = Table(
+            "Past outcomes", ["When", "Outcome", "Signature", "Model", "Verdict"], stretch=4, most_rows=None
+        )
         self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self._all: list[history.Entry] = []
+        self.group = QCheckBox("&Group repeats of a crash")
+        self.group.setChecked(True)
+        self.group.toggled.connect(lambda: self._list(self._all))
         self._note = Label("Reading the history…", "muted")
         self.details = button("Details", lambda: self._open(lambda report, _: DetailsDialog(self, report)))
         self.export = button(
             "Export report…", lambda: self._open(lambda *kept: ExportDialog(self, *kept)), primary=True
         )
         self.table.activated.connect(self.details.click)
-        buttons = row(self._note, STRETCH, button("Close", self.reject), self.details, self.export)
+        buttons = row(self.group, self._note, STRETCH, button("Close", self.reject), self.details, self.export)
         self.setLayout(column(self.table, buttons, margin=18, gap=12))
-        self.resize(980, 480)
+        self.resize(1100, 480)
         self.work(history.entries, self._list)
 
     def _list(self, entries: list[history.Entry]) -> None:
-        self._entries = entries
+        self._all = entries
+        self._entries = entries = history.grouped(entries) if self.group.isChecked() else entries
         self.table.set_rows(
             [
                 (
                     f"{entry.created.astimezone():%Y-%m-%d %H:%M}",
                     BY_STATUS[entry.status].word,
+                    entry.group,
                     entry.model,
                     entry.headline,
                 )

@@ -15,9 +15,11 @@ from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.setup_pickers import ProviderPicker, RuntimePicker
 from onnxscope.gui.state.catalogue import Catalogue
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.process.emulator import SUGGESTED, known_cpu
 from onnxscope.process.memory import spare_memory
 from onnxscope.trial.setup import Limits, OptLevel, Setup, optimizer_names
 
+_OWN_CPU = "this machine's"
 _LIBRARIES = "Libraries (*.so *.so.* *.dll *.dylib);;All files (*)"
 
 
@@ -45,6 +47,9 @@ class OptionsDialog(Dialog):
         self.memory_pattern = QCheckBox("Plan memory from the first run")
         self.custom_ops = named(QLineEdit(placeholderText="none"), "Custom-operator library")
         self.profile = QCheckBox("Time each node in the first run")
+        self.cpu = QComboBox(editable=True)
+        self.cpu.addItems([_OWN_CPU, *SUGGESTED])
+        self.cpu.setToolTip("Runs under qemu-user, 100 to 300 times slower, so timings are hidden")
         self.timeout = QDoubleSpinBox(decimals=1, minimum=0.1, maximum=86_400, suffix=" s")
         self.memory = QLineEdit(placeholderText=f"automatic: {format_size(spare_memory())} now, to stay out of swap")
         self.problem = Label("", "bad", wrap=True)
@@ -57,6 +62,7 @@ class OptionsDialog(Dialog):
             ("Memory &arena", self.arena),
             ("Memory patter&n", self.memory_pattern),
             ("&Profiling", self.profile),
+            ("&CPU", self.cpu),
             ("Time&out", self.timeout),
             ("&Memory limit", self.memory),
         ):
@@ -103,15 +109,19 @@ class OptionsDialog(Dialog):
         self.memory_pattern.setChecked(setup.memory_pattern)
         self.custom_ops.setText(os.pathsep.join(setup.custom_op_libraries))
         self.profile.setChecked(setup.profile)
+        self.cpu.setCurrentText(setup.cpu or _OWN_CPU)
         self.timeout.setValue(limits.timeout)
         self.memory.setText(f"{limits.memory / MB:.10g}M" if limits.memory else "")
 
     def _confirm(self) -> None:
+        field: QWidget = self.memory
         try:
             memory = parse_size(self.memory.text()) if self.memory.text().strip() else None
+            field, written = self.cpu, self.cpu.currentText().strip()
+            cpu = known_cpu(written) if written not in ("", _OWN_CPU) else None
         except UserError as error:
             self.problem.setText(str(error))
-            self.memory.setFocus()
+            field.setFocus()
             return
         setup = replace(
             self._setup,
@@ -125,6 +135,7 @@ class OptionsDialog(Dialog):
                 str(absolute(p.strip())) for p in self.custom_ops.text().split(os.pathsep) if p.strip()
             ),
             profile=self.profile.isChecked(),
+            cpu=cpu,
         )
         self._apply(setup, Limits(self.timeout.value(), memory))
         self.accept()

@@ -16,6 +16,7 @@ from onnxscope.trial.recording import Recording
 
 if TYPE_CHECKING:
     from onnxscope.gui.monitor.memory_plot import MemoryPlot
+    from onnxscope.report.record import Report
 
 _REFRESH_MS = 70
 # Drawing takes a core from the runs that are being timed.
@@ -39,6 +40,7 @@ class Monitor(QSplitter):
         self.setSizes([1000, 1000])
         self._document: Document | None = None
         self._recording: Recording | None = None
+        self._report: Report | None = None
         self._log_position = 0
         self._timer = QTimer(self, interval=_REFRESH_MS)
         self._timer.timeout.connect(self._refresh)
@@ -58,6 +60,12 @@ class Monitor(QSplitter):
         self._document, self._recording = document, recording
         self._timer.start(_REFRESH_MS)
 
+    def show_report(self, report: "Report") -> None:
+        """A trial that is over, in place of following one."""
+        self._report, timeline = report, report.timeline
+        self.log.append(report.log)
+        self._figures.setText(f"peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
+
     def _add_plot(self, _: object) -> None:
         from onnxscope.gui.monitor.memory_plot import MemoryPlot
 
@@ -70,6 +78,8 @@ class Monitor(QSplitter):
 
     def _refresh(self) -> None:
         document, recording = self._document, self._recording
+        if self._report and self.plot:
+            self.plot.show_timeline(self._report.timeline, _ending(self._report))
         if not document or not recording:
             self._timer.stop()
             return
@@ -88,6 +98,8 @@ class Monitor(QSplitter):
             )
             self._figures.setText(f"{now}peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
         if self.plot:
-            outcome = document.report.outcome if document.report else None
-            ending = (outcome.signal or BY_STATUS[outcome.status].word.lower()) if outcome else ""
-            self.plot.show_timeline(timeline, ending)
+            self.plot.show_timeline(timeline, _ending(document.report) if document.report else "")
+
+
+def _ending(report: "Report") -> str:
+    return report.outcome.signal or BY_STATUS[report.outcome.status].word.lower()

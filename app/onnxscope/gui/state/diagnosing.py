@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
-from onnxscope.base.records import replace
-from onnxscope.diagnose.detective import Brief, Detective, other_runtimes
+from onnxscope.diagnose.case import Brief, Case
+from onnxscope.diagnose.detective import diagnose, other_runtimes
 from onnxscope.diagnose.result import Diagnosis
 from onnxscope.gui.state.runner import Runner
 from onnxscope.gui.state.tasks import on_ui_thread
 from onnxscope.report import history
-from onnxscope.report.record import Report, report_of
+from onnxscope.report.record import Report, diagnosed_report
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
 
@@ -47,7 +47,7 @@ class Diagnosing(QObject):
         inspection, setup, limits = document.inspection, workspace.setup, workspace.limits
         assert inspection
         self._forget()
-        self.running, self.supplied = True, {name: given.data for name, given in plan.request.supplied.items()}
+        self.running, self.supplied = True, plan.supplied
         stop = document.begin_errand("Diagnosing")
 
         def show(diagnosis: Diagnosis) -> None:
@@ -57,15 +57,12 @@ class Diagnosing(QObject):
 
         def work() -> Report | None:
             brief = Brief(setup, limits, scratch.new_folder(), other_runtimes(setup), find_release=find_release)
-            detective = Detective(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
-            diagnosis = detective.diagnose()
+            case = Case(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
+            diagnosis = diagnose(case)
             on_ui_thread(lambda: show(diagnosis))
-            if not detective.first:
-                return None
-            session, outcome, inputs = detective.first
-            report = replace(report_of(session, outcome, inspection, inputs), diagnosis=diagnosis)
+            report = diagnosed_report(case, inspection)
             with suppress(UserError):
-                return history.remember(report, self.supplied)
+                return report and history.remember(report, self.supplied)
             return report
 
         def finish(result: Report | UserError | None) -> None:

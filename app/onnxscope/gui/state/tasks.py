@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
+from shiboken6 import isValid
 
 from onnxscope.base.errors import CancelledError, UserError
 
@@ -40,6 +41,11 @@ def in_background(
     failed: Callable[[UserError], object] = _ignore,
 ) -> None:
     threading.Thread(target=_perform, args=(work, done, failed), daemon=True).start()
+
+
+def while_alive(owner: QObject, handle: Callable[[T], object]) -> Callable[[T], object]:
+    """For a result that is of no use once its widget is gone."""
+    return lambda result: handle(result) if isValid(owner) else None
 
 
 class Lane:

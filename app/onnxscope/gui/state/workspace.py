@@ -10,12 +10,15 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from onnxscope.base import settings
 from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute
 from onnxscope.base.records import replace
 from onnxscope.gui.state.catalogue import Catalogue
 from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.inbox import Inbox
 from onnxscope.gui.state.tasks import Lane, in_background
 from onnxscope.model.discover import find_models
 from onnxscope.model.inspection import Stamps, have_changed
+from onnxscope.report.incoming import Kind, kind_of
 from onnxscope.runtimes.runtime import Runtime, bundled
 from onnxscope.trial.setup import Limits, Provider, Setup
 
@@ -46,6 +49,9 @@ class Workspace(QObject):
         self.stores = Lane()
         self.catalogue = Catalogue(self)
         self.catalogue.changed.connect(self._on_catalogue_changed)
+        self.inbox = Inbox(self, self.trials)
+        self.inbox.changed.connect(self.changed)
+        self.inbox.installed.connect(self.catalogue.refresh)
         self._autoload, self.checks = autoload, check
         self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._look_at_disk)
@@ -58,12 +64,12 @@ class Workspace(QObject):
             in_background(lambda: [importlib.import_module(name) for name in ("onnxscope.report.record", "numpy")])
 
     def open(self, paths: Sequence[Path]) -> None:
-        """Open files, and the models in folders. The first one found is selected."""
+        """Open files, reports and logs, and the models in folders. The first one found is selected."""
         if paths:
             self.stores.submit(partial(settings.remember_recent, paths[: settings.RECENT_KEPT]))
             self.searches += 1
             self.changed.emit()
-            in_background(partial(_search, paths), self._on_found, lambda error: self._on_found(([], [error])))
+            in_background(partial(_search, paths), self._on_found, lambda error: self._on_found(([], [], [error])))
 
     def select(self, document: Document | None) -> None:
         if document is self.current:
@@ -87,6 +93,7 @@ class Workspace(QObject):
         self._read_next()
 
     def close_all(self) -> None:
+        self.inbox.close(self.inbox.overview)
         self.select(None)
         documents, self.documents = self.documents, []
         for document in documents:
@@ -106,6 +113,7 @@ class Workspace(QObject):
     def show_node(self, label: str) -> None:
         if self.current:
             self.current.node_to_show = label
+            self.inbox.select(None)
             self.graph_wanted.emit()
             self.changed.emit()
 
@@ -133,6 +141,7 @@ class Workspace(QObject):
         self._check_timer.stop()
         for document in self.documents:
             document.close()
+        self.inbox.shut_down()
         self.catalogue.shut_down()
         self.trials.finish(seconds=10)
         self.stores.finish(seconds=10)
@@ -142,8 +151,8 @@ class Workspace(QObject):
         if (used := self.setup.runtime) and used not in self.catalogue.runtimes:
             self.use_runtime(next((entry for entry in self.catalogue.runtimes if entry.name == used.name), bundled()))
 
-    def _on_found(self, result: tuple[list[Path], list[UserError]]) -> None:
-        paths, refusals = result
+    def _on_found(self, result: tuple[list[Path], list[Path], list[UserError]]) -> None:
+        paths, from_elsewhere, refusals = result
         self.searches -= 1
         if self._closed:
             return
@@ -153,6 +162,11 @@ class Workspace(QObject):
             if documents[0].stale or not (documents[0].inspection or documents[0].reading):
                 documents[0].read()
             self.select(documents[0])
+            # A log stays in front, since it is about to check the model.
+            if not (self.inbox.current and self.inbox.current.checks_models):
+                self.inbox.select(None)
+        if from_elsewhere:
+            self.inbox.open(from_elsewhere)
         for refusal in refusals:
             self.refused.emit(refusal)
         self._read_next()
@@ -213,14 +227,18 @@ class Workspace(QObject):
         in_background(lambda: [entry for entry in watched if have_changed(entry[1])], finish)
 
 
-def _search(paths: Sequence[Path]) -> tuple[list[Path], list[UserError]]:
+def _search(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[UserError]]:
     found: list[Path] = []
+    from_elsewhere: list[Path] = []
     refusals = []
     for path in paths:
         try:
-            found += find_models(path)
+            if kind_of(absolute(path)) is Kind.MODEL:
+                found += find_models(path)
+            elif absolute(path) not in from_elsewhere:
+                from_elsewhere.append(absolute(path))
         except UserError as error:
             refusals.append(error)
         except OSError:
             found.append(path)  # Reading it will name the cause.
-    return found, refusals
+    return found, from_elsewhere, refusals

@@ -1,7 +1,7 @@
 """Labels, buttons and layouts, made one way everywhere."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
@@ -88,6 +88,13 @@ def button(text: str, on_click: Callable[[], object], *, primary: bool = False, 
     return made
 
 
+def link(text: str, on_click: Callable[[], object], *, tip: str = "") -> QPushButton:
+    made = button(text, on_click, tip=tip)
+    made.setProperty("role", "link")
+    made.setCursor(Qt.CursorShape.PointingHandCursor)
+    return made
+
+
 def named(widget: W, name: str) -> W:
     """Give a control without a label the name that a screen reader says."""
     widget.setAccessibleName(name)
@@ -130,6 +137,13 @@ def scrolling(content: QWidget | None = None) -> QScrollArea:
     if content:
         area.setWidget(content)
     return area
+
+
+def card_columns(main: Sequence[QWidget], side: Sequence[QWidget]) -> QScrollArea:
+    layout = row(margin=MARGIN, gap=MARGIN)
+    for cards, share in ((main, 3), (side, 2)):
+        layout.addLayout(column(*cards, STRETCH, gap=MARGIN), share if cards else 0)
+    return scrolling(panel(layout))
 
 
 def swap(layout: QLayout, old: QWidget, new: W) -> W:

@@ -70,6 +70,10 @@ class Plan:
         self.first = Choice(tuple((size.name, size.size) for size in (self._fixed | self._first).values()))
 
     @property
+    def supplied(self) -> dict[str, Data]:
+        return {name: given.data for name, given in self.request.supplied.items()}
+
+    @property
     def guessed(self) -> list[str]:
         """The inputs of which we chose the values or a size."""
         sized = {name for axis in self._free for name in axis.inputs}

@@ -1,0 +1,40 @@
+"""A workaround as code, for each binding."""
+
+from PySide6.QtWidgets import QApplication, QTabBar, QWidget
+
+from onnxscope.diagnose.result import Diagnosis, Workaround
+from onnxscope.diagnose.wording import what_is_lacking
+from onnxscope.gui.dialogs.dialog import Dialog
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.gui.widgets.code import CodeView
+
+
+class SnippetsDialog(Dialog):
+    _last_language = 0
+
+    def __init__(self, parent: QWidget, workaround: Workaround, found: Diagnosis) -> None:
+        super().__init__(parent, "The workaround as code")
+        self._snippets, self._found = workaround.snippets, found
+        self.languages = named(QTabBar(expanding=False, drawBase=False), "Language")
+        self.languages.setProperty("role", "flush")
+        for snippet in self._snippets:
+            self.languages.addTab(snippet.language)
+        self.code, self._lacking = CodeView("Code"), Label("", "warn", wrap=True)
+        self._copied = Label("", "good")
+        actions = row(self._copied, STRETCH, button("Close", self.reject), button("Copy", self._copy, primary=True))
+        heading = Label(workaround.description, "heading", wrap=True)
+        self.setLayout(column(heading, self.languages, self._lacking, self.code, actions, margin=18, gap=10))
+        self.resize(820, 440)
+        self.languages.setCurrentIndex(SnippetsDialog._last_language)
+        self.languages.currentChanged.connect(self._show)
+        self._show(self.languages.currentIndex())
+
+    def _show(self, position: int) -> None:
+        SnippetsDialog._last_language, snippet = position, self._snippets[position]
+        self.code.setPlainText(snippet.code)
+        self._lacking.show_text(what_is_lacking(snippet, self._found) if snippet.lacks else "")
+        self._copied.clear()
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self.code.toPlainText())
+        self._copied.setText("Copied.")

@@ -1,0 +1,86 @@
+"""The Diagnose page: the answer and what to do, beside every trial behind them."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter
+
+from onnxscope.diagnose.result import Diagnosis
+from onnxscope.gui.dialogs.export import ExportDialog
+from onnxscope.gui.pages.diagnose.answer import Answer
+from onnxscope.gui.pages.diagnose.trials import Trials
+from onnxscope.gui.pages.page import Page
+from onnxscope.gui.state.diagnosing import Diagnosing
+from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.workspace import Workspace
+from onnxscope.gui.widgets.basics import MARGIN, Label, button, column, panel, restyle, row, scrolling
+from onnxscope.gui.widgets.empty import EmptyState
+
+_HOW = (
+    "It repeats the failure on the inputs of the Run page, changes one thing at a time, names the optimizer and the "
+    "nodes, shrinks the model and tries to repair it. Your file is not touched."
+)
+
+
+class DiagnosePage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.state: Diagnosing | None = None
+        self._shown: tuple[Diagnosis | None, bool] = (None, False)
+        self.diagnose = button("Diagnose", self.start, primary=True)
+        self._report = button("Report…", self._export, tip="With the answer and every trial")
+        self.summary = Label("", "heading", wrap=True)
+        self.trials, self._answer = Trials(), scrolling()
+        self._empty = EmptyState("play", "Press Diagnose", _HOW)
+        self._found = QSplitter(childrenCollapsible=False)
+        self._found.addWidget(self._answer)
+        self._found.addWidget(self.trials)
+        self._found.setSizes([1100, 900])
+
+        bar = row(self.diagnose, margin=MARGIN, gap=MARGIN)
+        bar.addWidget(self.summary, 1)
+        bar.addWidget(self._report)
+        layout = column(panel(bar, "bar"), gap=0)
+        layout.addWidget(self._found, 1)
+        layout.addWidget(self._empty, 1)
+        self.setLayout(layout)
+
+    @property
+    def wants_the_height(self) -> bool:
+        return True
+
+    def show_document(self, document: Document) -> None:
+        runner = self._workspace.runner_of(document)
+        self.state = runner.findChild(Diagnosing) or Diagnosing(runner, self._workspace)
+        self.state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
+        self._refresh()
+
+    def start(self) -> None:
+        if self.state:
+            self.state.start()
+
+    def _refresh(self) -> None:
+        state = self.state
+        if not state or state.runner.document is not self._workspace.current:
+            return
+        found, runner = state.diagnosis, state.runner
+        self.diagnose.setEnabled(not (runner.document.busy or runner.preparing))
+        restyle(self.diagnose, "role", "" if found else "primary")
+        self._report.setVisible(bool(state.report and not state.running))
+        problem = state.problem or next(iter(runner.preview.problems.values() if runner.preview else ()), None)
+        if state.running:
+            self.summary.setText(f"Trial {len(found.evidence) + 1 if found else 1}… Stop gives the best answer so far.")
+        else:
+            self.summary.setText(str(problem or (found.summary if found else "")))
+        restyle(self.summary, "role", "bad" if problem else "heading")
+        self._found.setVisible(found is not None)
+        self._empty.setVisible(found is None and not state.running)
+        if found and (found, state.running) != self._shown:
+            before, was_running = self._shown
+            if not (before and was_running and state.running and Answer.gist(before) == Answer.gist(found)):
+                self._answer.setWidget(Answer(found, state, self._workspace))
+            self.trials.show_evidence(found.evidence, follow=state.running)
+            self._shown = found, state.running
+
+    def _export(self) -> None:
+        if self.state and self.state.report:
+            ExportDialog(self, self.state.report, self.state.supplied).open()

@@ -1,0 +1,138 @@
+"""A shared library or a program on disk. Addresses are the file's own, as `addr2line` takes them."""
+
+import bisect
+import io
+import struct
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import DWARFError, ELFError
+from elftools.dwarf.callframe import FDE, CallFrameInfo
+from elftools.dwarf.structs import DWARFStructs
+from elftools.elf.elffile import ELFFile
+
+from onnxscope.base.records import Record
+
+STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
+_USUAL_TABLE_HEADER = b"\x01\x1b\x03\x3b"
+_FUNCTION = 2
+_VENDOR_STEPS = (0x2D, 0x2E)
+
+
+class Function(Record):
+    start: int
+    end: int
+    rules: tuple[Any, ...]
+    """For each range of its instructions, how to find the caller's registers."""
+
+
+class Elf:
+    """Keeps no file open, so that a library that is replaced or removed can do us no harm."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._functions: dict[int, Function | None] = {}
+        with path.open("rb") as file:
+            elf = ELFFile(file)
+            segments = list(elf.iter_segments())
+            self._sections = {section.name: section.header for section in elf.iter_sections()}
+            notes = (note for segment in segments if segment["p_type"] == "PT_NOTE" for note in segment.iter_notes())  # type: ignore[attr-defined]
+            self.build_id = next((note["n_desc"] for note in notes if note["n_type"] == "NT_GNU_BUILD_ID"), None)
+        self._loads = [segment.header for segment in segments if segment["p_type"] == "PT_LOAD"]
+        self._index = next((segment.header for segment in segments if segment["p_type"] == "PT_GNU_EH_FRAME"), None)
+
+    def address_at(self, file_offset: int) -> int:
+        for load in self._loads:
+            if 0 <= file_offset - load.p_offset < load.p_filesz:
+                return int(load.p_vaddr + file_offset - load.p_offset)
+        return file_offset
+
+    def read(self, address: int, length: int) -> bytes:
+        for load in self._loads:
+            if 0 <= (into := address - load.p_vaddr) < load.p_filesz:
+                return self._read_file(load.p_offset + into, min(length, load.p_filesz - into))
+        return b""
+
+    def text_at(self, address: int) -> str:
+        return self.read(address, 600).partition(b"\0")[0].decode(errors="replace")
+
+    def section(self, name: str) -> bytes:
+        header = self._sections.get(name)
+        return self._read_file(header.sh_offset, header.sh_size) if header else b""
+
+    def span(self, name: str) -> range:
+        header = self._sections.get(name)
+        return range(header.sh_addr, header.sh_addr + header.sh_size) if header else range(0)
+
+    def symbol(self, address: int) -> str | None:
+        position = bisect.bisect_right(self._symbols, address, key=lambda entry: entry[0]) - 1
+        if position < 0 or address >= self._symbols[position][1]:
+            return None
+        return self._read_file(self._symbols[position][2], 4000).partition(b"\0")[0].decode(errors="replace")
+
+    def function(self, address: int) -> Function | None:
+        """From the unwind tables, which even a stripped library has."""
+        if not (self._index and (table := self._table)):
+            return None
+        position = bisect.bisect_right(table[::2], address - self._index.p_vaddr) - 1
+        if position >= 0 and position not in self._functions:
+            self._functions[position] = self._decode(self._index.p_vaddr + table[2 * position + 1])
+        found = self._functions.get(position)
+        return found if found and address < found.end else None
+
+    @cached_property
+    def _table(self) -> "memoryview[int] | None":
+        """Pairs of a function's start and its entry, in order."""
+        content = self.read(self._index.p_vaddr, self._index.p_filesz) if self._index else b""
+        if not content.startswith(_USUAL_TABLE_HEADER):
+            return None
+        return memoryview(content)[12 : 12 + 8 * struct.unpack_from("I", content, 8)[0]].cast("i")
+
+    @cached_property
+    def _entries(self) -> CallFrameInfo:
+        content = self.section(".eh_frame")
+        return CallFrameInfo(io.BytesIO(content), len(content), self.span(".eh_frame").start, STRUCTS, True)
+
+    def _decode(self, address: int) -> Function | None:
+        try:
+            # The public way parses every entry, which takes a minute for ONNX Runtime.
+            entry = self._entries._parse_entry_at(address - self._entries.address)
+            if not isinstance(entry, FDE):
+                return None
+            # pyelftools fails on these, which do not bear on where the caller's registers are.
+            entry.instructions = [step for step in entry.instructions if step.opcode not in _VENDOR_STEPS]
+            start = entry["initial_location"]
+            return Function(start, start + entry["address_range"], tuple(entry.get_decoded().table))
+        except (DWARFError, ELFError, AssertionError, LookupError, ValueError):
+            return None
+
+    @cached_property
+    def _symbols(self) -> list[tuple[int, int, int]]:
+        """Each function's start and end, and where its name is in the file."""
+        table, names = (".symtab", ".strtab") if ".symtab" in self._sections else (".dynsym", ".dynstr")
+        first = self._sections[names].sh_offset if names in self._sections else 0
+        entries = struct.iter_unpack("IB3xQQ", self.section(table))
+        return sorted(
+            (at, at + size, first + name) for name, kind, at, size in entries if kind & 15 == _FUNCTION and at
+        )
+
+    def _read_file(self, offset: int, length: int) -> bytes:
+        try:
+            with self._path.open("rb") as file:
+                file.seek(offset)
+                return file.read(length)
+        except OSError:
+            return b""
+
+
+def elf_at(path: str) -> Elf | None:
+    try:
+        return _cached(Path(path), Path(path).stat().st_mtime_ns) if path.startswith("/") else None
+    except (OSError, ELFError):
+        return None
+
+
+@lru_cache(maxsize=12)
+def _cached(path: Path, _modified: int) -> Elf:
+    return Elf(path)

@@ -1,0 +1,33 @@
+"""A crash as the processor saw it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+from onnxscope.base.records import Record
+from onnxscope.process.frames import Frame
+
+NULL_POINTER, STACK_OVERFLOW = "null pointer", "stack overflow"
+_NULL_BELOW = 0x10000
+
+
+class Fault(Record, kw_only=True):
+    frames: tuple[Frame, ...] = ()
+    address: int | None = None
+    meaning: str = ""
+    why_no_frames: str = ""
+
+    def signature(self, signal: str | None) -> str:
+        """The same for each repeat of one fault in one build, wherever the libraries were loaded."""
+        frames: Sequence[Frame] = [frame for frame in self.frames if frame.in_onnxruntime] or self.frames
+        places = [(frame.module, frame.function or frame.offset or 0) for frame in frames]
+        if self.meaning == STACK_OVERFLOW:
+            # The stack may run out in any function of the cycle, or in one that they call.
+            places = sorted(place for place, count in Counter(places).items() if count > 2)[:1]
+        if not (signal and places):
+            return ""
+        return f"{signal}-{hashlib.sha256(repr(places[:2]).encode()).hexdigest()[:6]}"
+
+
+def bad_address(address: int) -> str:
+    return NULL_POINTER if address < _NULL_BELOW else "invalid address"

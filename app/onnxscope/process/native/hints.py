@@ -1,0 +1,83 @@
+"""Guessing what a function of a stripped library is. Inlining can mislead, so these are only hints."""
+
+import bisect
+import re
+import struct
+from functools import lru_cache
+
+import pycxxfilt
+
+from onnxscope.base.text import shorten
+from onnxscope.process.native.elf import Elf, Function
+
+_LOADS_AN_ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
+_SOURCE_FILE = re.compile(r"[\w./+-]*/([\w+-]+\.(?:cc|cpp|cu))")
+_TYPE_NAME = re.compile(r"\*?(N\w+E|\d+\w+)")
+_LONGEST_FUNCTION, _MOST_STRINGS, _MOST_VIRTUAL_FUNCTIONS = 1 << 17, 200, 80
+_RELATIVE = (8, 1027)
+
+
+def hint_for(elf: Elf, function: Function | None, symbol: str | None) -> str | None:
+    if symbol:
+        return _demangled(symbol) if symbol.startswith(("_Z", "_R")) else symbol
+    return _guess(elf, function.start, function.end) if function else None
+
+
+@lru_cache(maxsize=512)
+def _guess(elf: Elf, start: int, end: int) -> str | None:
+    return " ".join(filter(None, (_class_of(elf, start), _source_file(elf, start, end)))) or None
+
+
+def _demangled(name: str) -> str:
+    try:
+        return shorten((pycxxfilt.demangle(name) or name).replace("(anonymous namespace)::", ""), 300)
+    except ValueError:
+        return name
+
+
+def _source_file(elf: Elf, start: int, end: int) -> str | None:
+    """ONNX Runtime's checks name their file, so a function refers to the name of its own."""
+    strings, loads = (
+        elf.span(".rodata"),
+        _LOADS_AN_ADDRESS.finditer(elf.read(start, min(end - start, _LONGEST_FUNCTION))),
+    )
+    targets = dict.fromkeys(start + load.end() + struct.unpack("i", load[1])[0] for load in loads)
+    for target in [target for target in targets if target in strings][:_MOST_STRINGS]:
+        if match := _SOURCE_FILE.fullmatch(elf.text_at(target)):
+            return match[1]
+    return None
+
+
+def _class_of(elf: Elf, function: int) -> str | None:
+    """The class whose table of virtual functions holds it, if only one does. The table begins with the type."""
+    pointers = _pointers(elf)
+    if len(slots := pointers.pointing_to(function)) != 1:
+        return None
+    for slot in range(slots[0] - 8, slots[0] - 8 * _MOST_VIRTUAL_FUNCTIONS, -8):
+        if (target := pointers.at(slot)) and (name := pointers.at(target + 8)):
+            match = _TYPE_NAME.fullmatch(elf.text_at(name))
+            return _demangled(match[1]) if match else None
+    return None
+
+
+class _Pointers:
+    """The pointers in a library's data, from the relocations that fill them in. Linkers sort those by place."""
+
+    def __init__(self, relocations: bytes) -> None:
+        self._bytes, words = relocations, memoryview(relocations).cast("Q")
+        self._places, self._targets = words[::3], words[2::3]
+        self._count = bisect.bisect(words[1::3], False, key=lambda kind: kind not in _RELATIVE)
+
+    def at(self, place: int) -> int | None:
+        index = bisect.bisect_left(self._places, place, hi=self._count)
+        return self._targets[index] if index < self._count and self._places[index] == place else None
+
+    def pointing_to(self, target: int) -> list[int]:
+        found = re.finditer(re.escape(struct.pack("Q", target)), self._bytes)
+        return [self._places[match.start() // 24] for match in found if match.start() % 24 == 16]
+
+
+@lru_cache(maxsize=4)
+def _pointers(elf: Elf) -> _Pointers:
+    relocations = elf.section(".rela.dyn")
+    return _Pointers(relocations[: len(relocations) // 24 * 24])

@@ -1,0 +1,59 @@
+"""Telling a report and a log from a model. This is light, since every file that is opened passes it."""
+
+import re
+import threading
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnxscope.base import text
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import reading
+from onnxscope.model.discover import SUFFIXES
+from onnxscope.model.graph import Format
+from onnxscope.model.sniff import HEAD_BYTES, sniff
+
+if TYPE_CHECKING:
+    from onnxscope.explain.result import Explanation
+    from onnxscope.report.opening import Received
+
+_LOG_SUFFIXES = (".log", ".logcat", ".ips", ".crash", ".out", ".err")
+_A_MODEL_AS_TEXT = re.compile(r'ir_?version|opset_?import|"graph"\s*:', re.IGNORECASE)
+_A_FAILED_DOWNLOAD = re.compile(r"\s*(version https://|<(!doctype|html))", re.IGNORECASE)
+
+
+class Kind(Enum):
+    MODEL = auto()
+    REPORT = auto()
+    LOG = auto()
+
+
+def kind_of(path: Path) -> Kind:
+    """What is none of the three counts as a model, whose reader names what it really is."""
+    suffix, head = path.suffix.lower(), b""
+    if suffix in SUFFIXES or path.is_dir():
+        return Kind.MODEL
+    with suppress(UserError), reading(path) as file:
+        head = file.read(HEAD_BYTES)
+    if suffix == ".zip" or (head.startswith(b"PK") and b"report.md" in head[:300]):
+        return Kind.REPORT
+    if suffix in _LOG_SUFFIXES:
+        return Kind.LOG
+    start = text.decode(head)
+    if not head or not (suffix == ".txt" or text.is_text(head)) or _A_FAILED_DOWNLOAD.match(start):
+        return Kind.MODEL
+    if '"format_version"' in start[:100] and '"outcome"' in start:
+        return Kind.REPORT
+    with suppress(UserError):
+        form = sniff(head, path.name)
+        if form in (Format.TEXT, Format.TEXTPROTO) or (form is Format.JSON and _A_MODEL_AS_TEXT.search(start)):
+            return Kind.MODEL
+    return Kind.LOG
+
+
+def read_report_or_log(path: Path, stop: threading.Event | None = None) -> "Received | Explanation":
+    from onnxscope.explain.reading import explain_file
+    from onnxscope.report.opening import open_report
+
+    return open_report(path) if kind_of(path) is Kind.REPORT else explain_file(path, stop)

@@ -1,0 +1,128 @@
+"""Reports and logs from several machines side by side, and what the failing ones share."""
+
+from collections.abc import Iterator, Sequence
+
+from onnxscope.base.records import Record
+from onnxscope.base.text import markdown_text
+from onnxscope.base.units import listed
+from onnxscope.explain.result import Explanation
+from onnxscope.report.opening import Received
+from onnxscope.runtimes.providers import title_of
+from onnxscope.trial.outcome import Status
+
+HEADERS = ("Source", "Result", "OS", "Architecture", "CPU", "Features", "Runtime", "Provider")
+_COMPARED = {
+    "family": "the system",
+    "os": "the OS",
+    "architecture": "the architecture",
+    "cpu": "the CPU",
+    "runtime": "ONNX Runtime",
+}
+_COMPARED |= {"provider": "the provider", "model": "the model", "options": "the options"}
+_ARCHITECTURES = {"amd64": "x86_64", "aarch64": "arm64"}
+# The features by which ONNX Runtime chooses its kernels.
+_TELLING = "sse4_1 avx avx2 fma f16c avx_vnni avx512f avx512_vnni amx_int8 asimddp asimdhp i8mm bf16 sve sve2 sme sme2"
+
+
+class Machine(Record, kw_only=True):
+    """A fact that is not known is empty."""
+
+    source: str
+    result: str
+    failed: bool
+    os: str
+    architecture: str
+    cpu: str
+    features: tuple[str, ...]
+    runtime: str
+    provider: str
+    model: str = ""
+    options: str = ""
+
+    @property
+    def family(self) -> str:
+        return "Linux" if "Linux" in self.os else self.os.partition(" ")[0]
+
+    def cells(self) -> list[str]:
+        features = " ".join(name for name in _TELLING.split() if name in self.features) or " ".join(self.features[:8])
+        facts = (self.source, self.result, self.os, self.architecture, self.cpu, features, self.runtime, self.provider)
+        return [fact or "–" for fact in facts]
+
+
+def machine_of(source: str, told: Received | Explanation) -> Machine:
+    if isinstance(told, Explanation):
+        trouble = "fell back" if told.fell_back and not told.frames else "crash" if told.frames else "error"
+        return Machine(
+            source=source,
+            result=(told.signal or trouble) if told.failed else "no failure seen",
+            failed=told.failed,
+            os=told.os,
+            architecture=told.architecture or "",
+            cpu=told.cpu or told.device,
+            features=told.features,
+            runtime=told.runtime_version,
+            provider=title_of(told.provider),
+        )
+    report = told.report
+    outcome, system, emulated = report.outcome, report.system, report.setup.cpu
+    status = report.diagnosis.status if report.diagnosis else outcome.status
+    return Machine(
+        source=source,
+        result=outcome.signal or status.replace("_", " "),
+        failed=status not in (Status.OK, Status.CANCELLED),
+        os=system.os_version.partition(", kernel")[0],
+        architecture=_ARCHITECTURES.get(system.architecture.lower(), system.architecture.lower()),
+        cpu=f"{emulated} (emulated)" if emulated else system.cpu,
+        features=() if emulated else system.cpu_features,
+        runtime=outcome.runtime_version or "",
+        provider=report.setup.providers_title,
+        model=f"{report.model_name} ({(report.model_sha256 or '?')[:8]})",
+        options=", ".join(words for words in report.setup.changes() if "emulated" not in words) or "as by default",
+    )
+
+
+def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
+    failing, working = ([entry for entry in machines if entry.failed is failed] for failed in (True, False))
+    if not failing:
+        return ["None of them failed."]
+    shared = dict(_shared(failing))
+    subject = "The failing one has" if len(failing) == 1 else f"All {len(failing)} failing ones have"
+    if not working:
+        facts = listed([f"{_COMPARED[field]} {value}" for field, value in shared.items()], 8)
+        found = f"{subject} {facts}." if shared else "They share nothing that is known of all."
+        return [found, "Add a report from a machine where it works, to see which differences matter."]
+    found_apart = [
+        f"{subject} {_COMPARED[field]} {value}, and no working one is known to."
+        for field, value in shared.items()
+        if (others := {getattr(entry, field) for entry in working} - {""}) and value not in others
+    ]
+    found_apart += _features_apart(failing, working, subject)
+    return found_apart or ["Nothing that is known sets the failing ones apart from the working ones."]
+
+
+def as_markdown(machines: Sequence[Machine]) -> str:
+    rows = [HEADERS, ["---"] * len(HEADERS), *(list(map(markdown_text, machine.cells())) for machine in machines)]
+    table = [f"| {' | '.join(cells)} |" for cells in rows]
+    return "\n".join([*table, "", *map(markdown_text, what_the_failing_share(machines))])
+
+
+def _shared(machines: Sequence[Machine]) -> Iterator[tuple[str, str]]:
+    values = {field: {getattr(entry, field) for entry in machines} for field in _COMPARED}
+    if len(values["os"]) == 1:
+        del values["family"]
+    return ((field, min(found)) for field, found in values.items() if len(found) == 1 and all(found))
+
+
+def _features_apart(failing: Sequence[Machine], working: Sequence[Machine], subject: str) -> Iterator[str]:
+    bad, good = ([set(entry.features) for entry in group] for group in (failing, working))
+    good = list(filter(None, good))
+    if not (all(bad) and good):
+        return
+
+    def named(features: set[str]) -> str:
+        return listed(sorted(features, key=lambda name: (name not in _TELLING.split(), name)), 6)
+
+    if lacking := set.intersection(*good) - set.union(*bad):
+        yield f"{subject} a CPU without {named(lacking)}, which every working one has."
+    if extra := set.intersection(*bad) - set.union(*good):
+        yield f"{subject} a CPU with {named(extra)}, which no working one has."

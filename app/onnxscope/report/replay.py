@@ -1,0 +1,182 @@
+"""Running a report's trial here, and saying whether the same thing happened."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from onnxscope.base import scratch
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record, replace
+from onnxscope.base.text import printable, quoted
+from onnxscope.base.units import listed
+from onnxscope.diagnose.result import WRONG_RESULT
+from onnxscope.model.graph import Format, Model
+from onnxscope.model.inspection import inspect
+from onnxscope.report import trust
+from onnxscope.report.opening import Received, unpack
+from onnxscope.report.record import Report, report_of, sha256_of
+from onnxscope.tensors import npy
+from onnxscope.tensors.auto.planner import Plan, Planner
+from onnxscope.tensors.data import Data
+from onnxscope.tensors.fit import fit
+from onnxscope.tensors.inputs import Inputs, Request, Supplied, make, supplied_feed
+from onnxscope.tensors.recipe import Feed
+from onnxscope.trial import ort_errors
+from onnxscope.trial.outcome import Outcome, Status
+from onnxscope.trial.running import run_inputs, run_plan
+from onnxscope.trial.session import Session
+from onnxscope.trial.setup import Limits, Setup
+
+_ON_OTHER_SYSTEMS = {
+    "STATUS_ACCESS_VIOLATION": "SIGSEGV",
+    "STATUS_STACK_OVERFLOW": "SIGSEGV",
+    "STATUS_ILLEGAL_INSTRUCTION": "SIGILL",
+    "STATUS_INTEGER_DIVIDE_BY_ZERO": "SIGFPE",
+    "STATUS_INTEGER_OVERFLOW": "SIGFPE",
+    "STATUS_STACK_BUFFER_OVERRUN": "SIGABRT",
+}
+
+
+class Replayed(Record):
+    report: Report
+    supplied: dict[str, Data]
+    same: bool
+    verdict: str
+    differences: tuple[str, ...]
+    """How this trial departs from the recorded one."""
+
+
+def own_model(received: Received) -> str | None:
+    """The model that the zip holds: the reporter's, or else a diagnosis's minimal one."""
+    name = received.report.model_name
+    candidates = (f"model/{name}", f"model/{Path(name).stem}.onnx", "minimal.onnx", "anonymized.onnx")
+    return next((entry for entry in candidates if entry in received.files), None)
+
+
+class Replay:
+    """`setup` and `limits` begin as the recorded ones, made safe. The user may change them before `run`."""
+
+    def __init__(self, received: Received, model: Path | None) -> None:
+        self._received, self._recorded, self._folder = received, received.report, scratch.new_folder()
+        self.setup, self._differences = trust.safe_setup(self._recorded)
+        self.limits: Limits = trust.safe_limits(self._recorded)
+        self._recorded_setup: Setup = self.setup
+        self._tensors = "inputs.npz"
+        self._given = model
+
+    def run(self, stop: threading.Event, changes: Callable[[Planner], Request] = lambda _: Request()) -> Replayed:
+        """`changes` gives the inputs that the user wants in place of the recorded ones."""
+        try:
+            inspection, inputs = inspect(self._checked_model(), None), None
+            with Session(inspection.model, self.setup, self.limits, stop) as session:
+                outcome = session.load()
+                if outcome.worked:
+                    outcome, inputs = self._feed(session, outcome, changes)
+            report = report_of(session, outcome, inspection, inputs)
+        finally:
+            scratch.remove(self._folder)
+        same, verdict = _judged(self._recorded.outcome, outcome)
+        differences = (*self._differences, *self._how_the_setup_differs(report))
+        return Replayed(report, inputs.supplied if inputs else {}, same, verdict, differences)
+
+    def _checked_model(self) -> Path:
+        recorded, path = self._recorded, self._given
+        if path is None:
+            if not (own := own_model(self._received)):
+                problem = f"The report does not hold its model, {quoted(recorded.model_name)}."
+                raise UserError(problem, "Ask for that file, and name it with --model.")
+            beside = [name for name in self._received.files if name.startswith("model/")]
+            unpack(self._received, beside if own in beside else [own], self._folder)
+            path = self._folder / own
+            if own not in beside:
+                self._differences.append("It ran the minimal model of the report's diagnosis, not the whole model.")
+                self._tensors = own.replace(".onnx", ".npz")
+                return path
+            if recorded.model.format not in (Format.ONNX, Format.ORT):
+                self._differences.append("The hash is of the model as text, so its binary form could not be checked.")
+                return path
+        if recorded.model_sha256 is None:
+            self._differences.append("The report has no hash, so the model could not be checked.")
+        elif (found := sha256_of(path)) != recorded.model_sha256:
+            raise UserError(
+                f"{printable(path.name)} is not the model of this report: its SHA-256 hash starts with {found[:12]}, "
+                f"and the recorded one with {printable(recorded.model_sha256[:12])}.",
+                f"Ask for {quoted(recorded.model_name)} as it was. `onnxscope run` tries any other model.",
+            )
+        return path
+
+    def _feed(
+        self, session: Session, loaded: Outcome, changes: Callable[[Planner], Request]
+    ) -> tuple[Outcome, Inputs | None]:
+        planner, recorded = Planner(session.model), self._recorded
+        wanted, feeds = changes(planner), recorded.feeds if self._tensors == "inputs.npz" else None
+        is_changed = bool(wanted.supplied or wanted.fills or wanted.dims or wanted.seed)
+        if recorded.feeds is None and recorded.outcome.worked and not is_changed:
+            return loaded, None
+        self._differences += ["Some inputs are yours, and not the recorded ones."] * is_changed
+        supplied = {**self._attached(session.model), **wanted.supplied}
+        missing = [feed.name for feed in feeds or () if not feed.recipe and feed.name not in supplied]
+        if missing:
+            names = listed(list(map(quoted, missing)), 4)
+            self._differences.append(f"The report lacks the reporter's values for {names}, so others were generated.")
+        if feeds is not None and not (missing or wanted.fills or wanted.dims or wanted.seed):
+            inputs = _exactly(feeds, supplied)
+            return run_inputs(session, Plan(planner, Request()), inputs), replace(inputs, sizes=recorded.sizes)
+        fills = {feed.name: feed.recipe.fill for feed in feeds or () if feed.recipe and feed.name not in supplied}
+        sizes = {size.name: size.size for size in recorded.sizes if size.name in planner.axes and not supplied}
+        request = replace(wanted, supplied=supplied, fills=fills | dict(wanted.fills), dims=sizes | dict(wanted.dims))
+        run = run_plan(session, Plan(planner, request))
+        return run.outcome, run.inputs
+
+    def _attached(self, model: Model) -> dict[str, Supplied]:
+        if self._tensors not in self._received.files:
+            return {}
+        unpack(self._received, [self._tensors], self._folder)
+        arrays = npy.read_npz(self._folder / self._tensors)
+        found = ((value, npy.gather(value.name, arrays)) for value in model.graph.inputs)
+        return {value.name: Supplied(fit(data, value), "from the report") for value, data in found if data is not None}
+
+    def _how_the_setup_differs(self, here: Report) -> list[str]:
+        there, found = self._recorded, []
+        releases = [f"{report.outcome.runtime_package} {report.outcome.runtime_version}" for report in (there, here)]
+        if releases[0] != releases[1]:
+            found.append(f"It was recorded on {releases[0]}, and ran on {releases[1]}.")
+        elif there.setup.runtime_in_use.library and not self.setup.runtime_in_use.library:
+            found.append("It was recorded with the reporter's own library, and ran on the released package.")
+        if replace(self.setup, runtime=None) != replace(self._recorded_setup, runtime=None):
+            found.append(f"You changed the setup, to {self.setup.title}.")
+        systems = [f"{report.system.platform} on {report.system.architecture}" for report in (there, here)]
+        if systems[0] != systems[1]:
+            found.append(f"It was recorded under {systems[0]}, and ran under {systems[1]}.")
+        if there.diagnosis and there.diagnosis.status == WRONG_RESULT:
+            found.append("Its diagnosis is of a wrong result, which only Diagnose checks.")
+        return found
+
+
+def _exactly(feeds: tuple[Feed, ...], supplied: dict[str, Supplied]) -> Inputs:
+    feeds = tuple(supplied_feed(feed.name, supplied[feed.name]) if feed.name in supplied else feed for feed in feeds)
+    try:
+        values = {
+            feed.name: make(feed.name, feed.recipe) if feed.recipe else supplied[feed.name].data for feed in feeds
+        }
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise UserError(f"The report's inputs cannot be made: {error}.", "Ask for the report again.") from error
+    return Inputs(values, feeds)
+
+
+def _judged(there: Outcome, here: Outcome) -> tuple[bool, str]:
+    def kind(outcome: Outcome) -> tuple[object, ...]:
+        error = ort_errors.gist(outcome.error or "") if outcome.status is Status.ERROR else ""
+        signal = _ON_OTHER_SYSTEMS.get(outcome.signal or "", outcome.signal)
+        return outcome.status, outcome.worked or outcome.stage, signal, error
+
+    if here.status is Status.CANCELLED:
+        return False, "The replay was stopped."
+    if kind(there) != kind(here):
+        return False, "It does not happen here." if here.ok else "Something else happens here."
+    builds = [{frame.build_id for frame in entry.backtrace if frame.in_onnxruntime} - {None} for entry in (there, here)]
+    if not (there.signature and here.signature and builds[0] & builds[1]):
+        return True, "The same thing happens here."
+    if there.signature == here.signature:
+        return True, "The same thing happens here, at the same place in ONNX Runtime."
+    return False, "It crashes here too, but at another place in ONNX Runtime."

@@ -1,0 +1,85 @@
+"""The part of a stranger's setup that is safe to run here."""
+
+import re
+from collections.abc import Sequence
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import replace
+from onnxscope.base.text import quoted
+from onnxscope.base.units import MB, listed
+from onnxscope.process.emulator import known_cpu
+from onnxscope.process.memory import spare_memory
+from onnxscope.report.record import Report
+from onnxscope.runtimes import registry
+from onnxscope.runtimes.runtime import Runtime, RuntimeKind, bundled
+from onnxscope.trial.setup import Limits, Provider, Setup
+
+LONGEST_TIMEOUT = 600
+_OFFICIAL = re.compile(r"onnxruntime(-(gpu|openvino|directml|qnn))?==\d+\.\d+\.\d+", re.ASCII)
+# Other options name a library to load, a folder to write in, or an address.
+_HARMLESS_OPTION = re.compile(
+    r"device_(id|type)|precision|num_(of_threads|streams)|intra_op_num_threads|gpu_mem_limit|arena_extend_strategy"
+    r"|cudnn_conv\w+|use_tf32|prefer_nhwc|trt_(fp16|bf16)_enable|ModelFormat|MLComputeUnits|preferredLayout"
+)
+_WORD = re.compile(r"[\w:,.-]{0,80}", re.ASCII)
+
+
+def official_release(report: Report) -> str | None:
+    """What to install for the recorded runtime, if its makers publish it."""
+    requirement = f"{report.outcome.runtime_package}=={report.outcome.runtime_version}"
+    return requirement if _OFFICIAL.fullmatch(requirement) else None
+
+
+def installed_release(report: Report, known: Sequence[Runtime] = ()) -> Runtime | None:
+    """It goes by package and version alone, never by the report's path."""
+    wanted = (report.outcome.runtime_package, report.outcome.runtime_version)
+    releases = (
+        entry for entry in known or registry.known() if entry.kind in (RuntimeKind.BUNDLED, RuntimeKind.MANAGED)
+    )
+    matching = [entry for entry in releases if (entry.package, entry.version) == wanted]
+    needs_plugins = any(name in report.outcome.plugin_providers for name in report.setup.provider_names)
+    return min(matching, key=lambda entry: needs_plugins and not entry.plugins, default=None)
+
+
+def safe_setup(report: Report) -> tuple[Setup, list[str]]:
+    """With what had to be left out, in words."""
+    recorded, left_out = report.setup, []
+    providers = tuple(
+        Provider(entry.name, {key: value for key, value in entry.options.items() if _is_harmless(key, value)})
+        for entry in recorded.providers
+        if _WORD.fullmatch(entry.name)
+    )
+    options = [
+        key for entry in recorded.providers for key, value in entry.options.items() if not _is_harmless(key, value)
+    ]
+    if options:
+        left_out.append(
+            f"Provider options that may name a file were left out: {listed(list(map(quoted, options)), 5)}."
+        )
+    if recorded.custom_op_libraries:
+        left_out.append("The custom-operator library that the report names was not loaded.")
+    try:
+        cpu = recorded.cpu and known_cpu(recorded.cpu)
+    except UserError as error:
+        cpu = None
+        left_out.append(f"The recorded CPU was not emulated. {error}")
+    setup = replace(
+        recorded,
+        runtime=installed_release(report) or bundled(),
+        providers=providers,
+        disabled_optimizers=tuple(filter(_WORD.fullmatch, recorded.disabled_optimizers)),
+        threads=min(max(recorded.threads, 0), 256),
+        custom_op_libraries=(),
+        cpu=cpu,
+    )
+    return setup, left_out
+
+
+def safe_limits(report: Report) -> Limits:
+    spare = spare_memory()
+    memory = min(max(report.limits.memory or spare, MB), spare)
+    return Limits(min(max(report.limits.timeout, 0.1), LONGEST_TIMEOUT), memory)
+
+
+def _is_harmless(key: str, value: str) -> bool:
+    return bool(_HARMLESS_OPTION.fullmatch(key) and _WORD.fullmatch(value))

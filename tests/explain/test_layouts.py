@@ -180,6 +180,24 @@ def test_only_the_fatal_signal_line():
     assert "adb logcat" in " ".join(explanation.advice)
 
 
+def test_gdb_gives_offsets_only_with_its_mappings():
+    mappings = "0x7ffff6000000  0x7ffff6200000  0x200000  0x0  r--p  /opt/ort/libonnxruntime.so.1.22.0\n"
+    assert explain_text(log("gdb.txt")).frames[0].offset is None
+    assert explain_text(log("gdb.txt") + mappings).frames[0].offset == 0xDE31BE
+
+
+def test_where_gdb_stopped_is_a_frame():
+    assert gist(explain_text(log("gdb.txt").partition("(gdb)")[0]))[2:5] == (ORT, None, 1)
+
+
+def test_32_bit_arm_shows_in_the_frames_alone():
+    def frames(*offsets):
+        return "\n".join(f"#{at:02} pc {offset:08x}  libonnxruntime.so" for at, offset in enumerate(offsets))
+
+    assert explain_text(frames(0x10, 0x21, 0x33, 0x45)).architecture == "arm"
+    assert explain_text(frames(0x10, 0x21, 0x32, 0x45)).architecture is None
+
+
 def test_the_facts_of_the_machine():
     jvm, phone = explain_file(LOGS / "hs_err.log"), explain_file(LOGS / "tombstone.txt")
     assert (jvm.os, jvm.cpu, jvm.features[-2:]) == ("Ubuntu 22.04.3 LTS", "Example Xeon 2.20GHz", ("avx2", "fma"))
@@ -194,5 +212,7 @@ def test_an_ips_file_with_or_without_its_first_line():
     assert read_ips(log("sentry.json")) is None and read_ips("") is None
 
 
-def test_an_ips_file_that_is_cut_short_still_gives_its_signal():
+def test_json_that_is_cut_short_still_gives_its_signal_and_says_so():
+    explanation = explain_text(log("sentry.json")[:-20])
+    assert explanation.signal == "SIGILL" and "cut short" in explanation.summary
     assert explain_text(log("apple.ips").partition('"usedImages"')[0]).signal == "SIGSEGV"

@@ -61,6 +61,9 @@ def blame(frames: Sequence[Frame], callers: Sequence[str]) -> Blame:
         where = Where.RUNTIME
     if frame and where is Where.ELSEWHERE and frame.module.endswith(".apk"):
         where = Where.UNKNOWN  # It may be any library of the app.
+    inner = frames[: frames.index(frame)] if frame else ()
+    if where is Where.BINDING and any(not (other.module or other.symbol) for other in inner):
+        where = Where.UNKNOWN  # A nameless frame under the binding may well be ONNX Runtime's.
     names = [*(frame.symbol or "" for frame in frames), *callers]
     under_binding = any(owner is Where.BINDING for _, owner in owners) or any(map(_BINDING.search, callers))
     # A load runs kernels too, to fold constants, so a sign of a load outweighs one of a run.

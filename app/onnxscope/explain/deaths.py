@@ -10,6 +10,7 @@ LAST_WORDS = "a process's last words"
 EXIT_CODE = "an exit code"
 ANDROID = "Android tombstone"
 LLDB = "lldb backtrace"
+BROKEN_JSON = "a JSON report, read as text"
 KERNEL = "Linux kernel log"
 WINDOWS = "Windows exception"
 DOTNET = ".NET exception"
@@ -88,6 +89,8 @@ _REPORTS = _compiled(
     ),
     ("Sentry trace", rf"^{_NAME}(?:: (?:Segfault|Abort|BusError|IllegalInstruction|Trap|Signal \d)| / \w++)"),
     ("Sentry trace", r"^(?P<name>EXC(?:EPTION)?_[A-Z_]++)(?::| /|$)"),
+    ("Crashlytics trace", rf"^Fatal Exception: {_NAME}"),
+    (BROKEN_JSON, rf'"(?:type|signal_name)" ?: ?"(?:{_NAME}|(?P<other>EXC(?:EPTION)?_[A-Z_]++))"'),
     ("minidump stack", rf"^Crash reason:\s++(?:{_NAME}|(?P<other>EXC\w++))"),
     ("systemd core dump", rf"^Signal: \d++ \((?P<name>{_SHORT})\)"),
     (KERNEL, r"\]: (?P<name>segfault) at [0-9a-f]++ ip "),

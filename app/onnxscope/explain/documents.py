@@ -75,7 +75,7 @@ class _Json(Record):
     def number(self) -> int | None:
         if re.fullmatch(r"0x[0-9a-fA-F]{1,16}|[0-9]{1,19}", written := self.text()):
             return int(written, 16 if "x" in written else 10)
-        return self.value if isinstance(self.value, int) and 0 <= self.value < 2**64 else None
+        return int(self.value) if isinstance(self.value, int | float) and 0 <= self.value < 2**64 else None
 
 
 def _sentry(event: _Json) -> Document | None:

@@ -27,9 +27,10 @@ _ANDROID_NOTES = re.compile(rf"\((?:offset ?0x{_HEX}|deleted)\)")
 _IN_MODULE = re.compile(rf"\(([^\s()]{{1,300}}?) ?\+ ?0x({_HEX})\)")
 _SOURCE = re.compile(r" (?:at )?(\S{1,300}?:\d++)(?::\d++)?$")
 _IMAGE = re.compile(rf"^0x({_HEX}) - ++0x{_HEX} ++\+?(\S++)", re.MULTILINE)
+_MAPPING = re.compile(rf"^0x({_HEX}) ++0x{_HEX} ++0x{_HEX} ++0x0 ++(?:[r-][w-][x-][ps] ++)?(/.++)", re.MULTILINE)
 _CALLER = re.compile(
     r"at [\w.$<>`+\[\],]++ ?\(|[jJ] ++(?:\d++%? ++(?:c[12] ++)?)?[\w$]++\.[\w.$<>]++\(|File \"[^\"]++\", line \d++ in "
-    r"|\S++(?: \S++)? at \S++:\d++(?: \[inlined\])?$|\?, in \S|v ++~"
+    r"|\S++(?: \S++)? at \S++:\d++(?: \[inlined\])?$|v ++~"
 )
 
 
@@ -58,7 +59,8 @@ def is_caller(text: str) -> bool:
 
 
 def module_bases(text: str) -> Bases:
-    return {name: int(base, 16) for base, name in _IMAGE.findall(text)}
+    """From Apple's list of binary images, and from gdb's `info proc mappings`."""
+    return {_file_name(path): int(base, 16) for listed in (_IMAGE, _MAPPING) for base, path in listed.findall(text)}
 
 
 def make_frame(path: str, offset: int | None, symbol: str = "", source: str = "", build_id: str | None = None) -> Frame:
@@ -96,7 +98,7 @@ def _android(found: re.Match[str], _: Bases) -> Frame:
     return make_frame(path, int(found["offset"], 16), symbol, build_id=build_id)
 
 
-def _gdb(found: re.Match[str], _: Bases) -> Frame | None:
+def _gdb(found: re.Match[str], bases: Bases) -> Frame | None:
     """Sanitizers number their frames in the same way."""
     rest, build_id = _build_id(found["rest"])
     if inside := _IN_MODULE.search(rest):
@@ -108,7 +110,9 @@ def _gdb(found: re.Match[str], _: Bases) -> Frame | None:
     if not (found["address"] or ((path or source) and " (" in call) or call == "<signal handler called>"):
         return None
     arguments = re.search(r" \((?:\)$|[\w@#]++=|\.\.\.\))", call.rstrip())
-    return make_frame(path, None, call[: arguments.start()] if arguments else call, source)
+    base, address = bases.get(_file_name(path)), int(found["address"] or "0", 16)
+    offset = address - base if base is not None and address >= base else None
+    return make_frame(path, offset, call[: arguments.start()] if arguments else call, source)
 
 
 def _lldb(found: re.Match[str], _: Bases) -> Frame:
@@ -166,7 +170,9 @@ _LAYOUTS: tuple[tuple[str, Callable[[str], re.Match[str] | None], Reader], ...] 
         _starts(rf"#{_N}\s++0x{_HEX} (?P<symbol>\S++) \((?P<module>[^\s()]++) \+ {_OFFSET}\)$"),
         _named,
     ),
-    ("gdb backtrace", _starts(rf"(?:\(gdb\) )?#{_N}\s++(?P<address>0x{_HEX}\b\s*+(?:in\s++)?)?(?P<rest>.*)"), _gdb),
+    ("gdb backtrace", _starts(rf"(?:\(gdb\) )?#{_N}\s++(?:0x(?P<address>{_HEX})\b\s*+(?:in\s++)?)?(?P<rest>.*)"), _gdb),
+    ("gdb backtrace", _starts(rf"0x(?P<address>{_HEX}) in (?P<rest>.+ \(.*\).*)"), _gdb),
+    ("Sentry trace", _starts(r"(?:\?|File \"[^\"]+\.(?:cc?|cpp|h|rs|mm?)\", line \d++), in (?P<symbol>.++)"), _named),
     ("JVM hs_err file", _starts(rf"(?:# )?[CV]\s++\[(?P<module>[^\]]+?)\+{_OFFSET}\]\s*+(?P<symbol>.*)"), _named),
     ("JVM hs_err file", _starts(rf"(?:# )?C  0x{_HEX}$"), _named),
     ("Node.js backtrace", _starts(rf"{_N}: 0x{_HEX} (?!- )(?P<symbol>.*)\[(?P<module>[^\[\]]++)\]$"), _named),

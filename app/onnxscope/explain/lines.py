@@ -47,7 +47,7 @@ _OPENING = re.compile(
     r"|(?!BuildId)[A-Z][\w .-]{1,40}:(?:\s|$)|pid: |signal \d|backtrace:|File \"|Thread \d|Program |Process "
     r"|Segmentation fault|Killed|Aborted|Illegal instruction|Bus error|Fatal |\(gdb\)|\[\.\.\.\]"
 )
-_FRAME = re.compile(r"#\d{1,4}\s")
+_FRAME = re.compile(r"#\d{1,4}\s|0x[0-9a-f]{8,16} in ")
 _FRAME_GOES_ON = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
 _SIGNAL_GOES_ON = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
 _FRAME_BREAKS_OFF = re.compile(r"(?: from| at| in| pc|pc (?:0x)?[0-9a-f]{8,16})$")

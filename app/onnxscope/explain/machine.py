@@ -35,6 +35,8 @@ _ARCHITECTURE = _rules(
     (r"\bx0 ++[0-9a-f]{16} ++x1 |ARM Thread State \(64", "arm64"),
     (r"\b(?:rax ++[0-9a-f]{16} |RAX=0x)|X86 Thread State \(64|code=EXC_I386_", "x86_64"),
     (r"\beax ++[0-9a-f]{8} ", "x86"),
+    # A 32-bit tombstone has short addresses. Only Arm traps a misaligned read, or returns to odd (Thumb) addresses.
+    (r"BUS_ADRALN[\s\S]{0,2000}?#00 pc [0-9a-f]{8} |(?:#0[1-3] pc [0-9a-f]{7}[13579bdf] .*+\n?){3}", "arm"),
     (rf"\b{_ANY}-(?:linux-gnu|unknown-linux|pc-(?:windows|linux)|apple-(?:darwin|ios)|linux-android|w64-mingw)", r"\1"),
     (rf"(?:\b(?:win|osx|linux|manylinux\w{{0,8}})[-_]|/(?:linux|darwin|win32)/|\\win32\\){_ANY}\b", r"\1"),
     (rf"\b{_ANY} GNU/Linux", r"\1"),
@@ -51,6 +53,7 @@ _SYSTEM = _rules(
         r"|Fatal signal \d++ \(SIG",
         "Android",
     ),
+    (r"#00 ++pc ", "Android"),
     (r"/private/var/containers/Bundle/|^# Platform: (?:ios|apple)|UIKitCore", "iOS"),
     (r"\bbsd-(?:amd64|aarch64)|-apple-darwin|-darwin\.so|\.dylib\b|/opt/homebrew/|(?<![\w:])/Users/\w", "macOS"),
     (

@@ -11,10 +11,11 @@ from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.text import decode
 
 READ_WHOLE = 2**21
-"""A log of up to this many characters is not sifted."""
+"""A log of up to this many characters is not sifted. Each line counts as some more, for the memory it takes."""
 GAP = "[...]"
 
 _CHUNK = 2**22
+_COST_OF_A_LINE = 24
 _BLOCK = 2**14
 _BLOCKS_BEFORE, _BLOCKS_AFTER = 1, 3
 _WIDE_MARK = re.compile(rb"\xff\xfe(?:\0\0)?|\xfe\xff|\0\0\xfe\xff|")
@@ -55,6 +56,7 @@ _MARKERS = {
     "backtrace:": ("backtrace:",),
     "fatal": ("fatal python error", "fatal error"),
     "binary images:": ("binary images:",),
+    "mapped address": ("mapped address spaces:",),
     "non-zero status": ("non-zero status",),
     "load model from": ("load model from",),
 }
@@ -81,7 +83,7 @@ def sift(pieces: Iterable[str], stop: threading.Event | None) -> str:
     size = 0
     for block in blocks:
         head.append(block)
-        if (size := size + len(block)) > READ_WHOLE:
+        if (size := size + len(block) + _COST_OF_A_LINE * block.count("\n")) > READ_WHOLE:
             return _around_markers(chain(head, blocks))
     return "".join(head)
 

@@ -8,6 +8,7 @@ from onnxscope.base.text import shorten
 from onnxscope.explain.blame import Blame
 from onnxscope.explain.complaints import Complaints
 from onnxscope.explain.crashes import Crash
+from onnxscope.explain.deaths import BROKEN_JSON
 from onnxscope.explain.machine import family_of
 from onnxscope.explain.result import Confidence, Explanation, Where
 from onnxscope.process.ending import SENT_BY_OTHERS, meaning_of
@@ -91,7 +92,7 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield f"Exit code {death.exit_code} is no signal or crash status: the program chose it."
         yield from ["On Windows, abort() also exits with 3."] * (death.exit_code == 3)
     else:
-        yield "No crash, backtrace or ONNX Runtime error was found in this text."
+        yield "No native crash, backtrace or ONNX Runtime error was found in this text."
     if complaints.partly_on_cpu:
         yield (
             "Some nodes fell back from the preferred provider to the CPU, "
@@ -157,6 +158,8 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
             "It was inside a call to ONNX Runtime. "
             "The log does not show whether the runtime or its binding was at fault."
         )
+    elif seen.layout == BROKEN_JSON:
+        yield "Its frames were not read: the JSON is damaged, cut short, too large, or has other text around it."
     elif seen.signal not in SENT_BY_OTHERS:
         yield (
             f"{'The frames do' if seen.frames else 'The log has no backtrace, so it does'} not show whose code "

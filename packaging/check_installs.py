@@ -1,4 +1,4 @@
-"""Installs the last commit in every way that we document, and uses each installation. Takes about ten minutes.
+"""Installs the last commit in every way that we document, and uses each installation. Takes about five minutes.
 
 python packaging/check_installs.py [--only WORD...]
 
@@ -21,10 +21,11 @@ from check import passes
 from uv import find_uv_bin
 
 ROOT = Path(__file__).resolve().parents[1]
+# The newest for which ONNX Runtime has wheels.
 OLDEST_PYTHON, NEWEST_PYTHON = "3.11", "3.14"
 UV = find_uv_bin()
 QUICK_CHECKS = ["window", "crash"]
-THOROUGH_CHECKS = [*QUICK_CHECKS, "checker", "inputs", "diagnose", "releases"]
+THOROUGH_CHECKS = [*QUICK_CHECKS, "checker", "inputs", "diagnose"]
 
 
 def run(*command: object, **variables: object) -> None:
@@ -70,7 +71,7 @@ def main(words: list[str]) -> int:
         run(UV, "build", "--out-dir", work, work / "clone")  # By way of the source archive, which tests that too.
         sources = {"wheel": str(next(work.glob("*.whl"))), "git": f"git+{(work / 'clone').as_uri()}"}
         tools: dict[str, Callable[[Path, str, Path], None]] = {"pip": with_pip, "pipx": with_pipx, "uv": with_uv}
-        plans = [(OLDEST_PYTHON, "oldest", with_oldest_dependencies, "wheel", THOROUGH_CHECKS)]
+        plans = [(OLDEST_PYTHON, "oldest", with_oldest_dependencies, "wheel", [*THOROUGH_CHECKS, "releases"])]
         for version, tool, source in product((OLDEST_PYTHON, NEWEST_PYTHON), tools, sources):
             is_thorough = (version, tool, source) == (NEWEST_PYTHON, "uv", "wheel")
             plans.append((version, tool, tools[tool], source, THOROUGH_CHECKS if is_thorough else QUICK_CHECKS))

@@ -39,6 +39,7 @@ def variables() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in ("CI", "PYTHONDONTWRITEBYTECODE")}
     return {
         **inherited,
+        "HF_HUB_OFFLINE": "1",  # The tests that need a download skip.
         "LC_ALL": "C.UTF-8",  # How Wine reads the names of files.
         "ORT_DISABLE_TELEMETRY": "1",
         "PYTHONPATH": windows_path(ROOT / "app"),
@@ -55,13 +56,15 @@ def variables() -> dict[str, str]:
 
 def requirements() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    return [*project["dependencies"], *project["optional-dependencies"]["test"], f"PySide6-Essentials=={QT}"]
+    extras = project["optional-dependencies"]
+    return [*project["dependencies"], *extras["test"], *extras["bundle"], f"PySide6-Essentials=={QT}"]
 
 
-def install(wanted: list[str], target: Path = PYTHON / "Lib" / "site-packages") -> None:
+def install(wanted: list[str]) -> None:
     """Windows wheels, fetched by the uv of this system."""
     pins = (ROOT / "packaging" / "constraints.txt").read_text().splitlines()
     (CACHE / "pins.txt").write_text("\n".join(pin for pin in pins if not pin.startswith(("PySide6", "shiboken6"))))
+    target = PYTHON / "Lib" / "site-packages"
     command = [find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable, "--target", target]
     command += ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
     subprocess.run([*command, "--only-binary", ":all:", "--constraint", CACHE / "pins.txt", *wanted], check=True)
@@ -88,6 +91,9 @@ def set_up() -> None:
         for font in Path("/usr/share/fonts").rglob("DejaVuSans*.ttf"):
             shutil.copy(font, CACHE / "fonts")
         run(["winecfg", "-v", "win10"])
+        # Where Windows has it, for programs that lie apart from Python, such as a bundle.
+        runtime = shutil.copy(PYTHON / "ucrtbase.dll", CACHE)
+        Path(runtime).replace(CACHE / "prefix" / "drive_c" / "windows" / "system32" / "ucrtbase.dll")
         stamp.write_text(wanted.hexdigest())
 
 

@@ -41,6 +41,11 @@ def hidden_imports(package: Path) -> list[str]:
     return names
 
 
+def vendored_libraries() -> list[tuple[str, str]]:
+    """Windows wheels each look in their own `.libs`. Of a DLL that several have, PyInstaller would keep one."""
+    return [(str(path), path.parent.name) for path in Path(sysconfig.get_path("platlib")).glob("*.libs/*.dll")]
+
+
 def is_from_the_system(source: str) -> bool:
     owners = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
     is_library = re.fullmatch(r"lib.+\.so[.\d]*", Path(source).name) and Path(source).is_absolute()
@@ -55,6 +60,8 @@ def is_wanted(destination: str, source: str, _kind: str) -> bool:
         return False
     if qt := re.search(r"(?:^|/)(?:libQt6|Qt6|Qt(?=[A-Z]\w+(?:\.framework|$)))([A-Z]\w+)", path):
         return bool(_QT_LIBRARIES.fullmatch(qt[1]))
+    if path.startswith(("api-ms-win-", "ucrtbase.")):
+        return False  # Part of Windows 10.
     if re.search(r"onnxruntime/capi/(libonnxruntime\.|onnxruntime\.dll)", path):
         return False  # The Python binding has a copy of its own inside it.
     return not is_from_the_system(source) or bool(_SYSTEM_LIBRARIES.match(Path(path).name))

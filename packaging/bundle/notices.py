@@ -12,8 +12,8 @@ from pathlib import Path
 from contents import is_from_the_system
 
 HERE = Path(__file__).resolve().parent
-# NVIDIA's licence is at the head of its one module.
-_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(?!.*\.pyc?$)|^pynvml\.py$", re.IGNORECASE)
+# NVIDIA's licence is at the head of its one module, and Qt lists its parts in SPDX files.
+_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|NOTICE)(?!.*\.pyc?$)|^pynvml\.py$|\.spdx$", re.IGNORECASE)
 # Wheels that bring no licence.
 _STANDARD_TEXTS = {
     "pyside6_essentials": ["LGPL-3.0", "GPL-3.0", "ICU"],

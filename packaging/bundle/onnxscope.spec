@@ -20,7 +20,7 @@ analysis = Analysis(
     pathex=[str(ROOT / "app")],
     hiddenimports=contents.hidden_imports(ROOT / "app" / "onnxscope"),
     excludes=contents.EXCLUDED,
-    binaries=[(find_uv_bin(), "bin")],  # One of the places where it looks for itself.
+    binaries=[(find_uv_bin(), "bin"), *contents.vendored_libraries()],  # uv looks for itself in `bin`.
     datas=[(str(ROOT / "resources"), "onnxscope/resources"), *copy_metadata("onnx"), *copy_metadata("numpy")],
     # Other Pythons run the worker from its source, and ONNX Runtime's version is read from its own.
     module_collection_mode={"onnxscope": "pyz+py", "onnxruntime": "pyz+py"},

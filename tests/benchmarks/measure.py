@@ -1,5 +1,7 @@
 """Whole processes, timed turn by turn beside their baseline, since machines are noisy."""
 
+import importlib
+import os
 import statistics
 import sys
 import tempfile
@@ -60,3 +62,18 @@ def side_by_side(*commands, rounds=5):
         Cost(statistics.median(cost.seconds for cost in column), statistics.median(cost.megabytes for cost in column))
         for column in zip(*costs, strict=True)
     ]
+
+
+def main(package, names):
+    """Prints the results of the modules that the command line names, or of all. Exits 1 if a target is missed."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    missed = False
+    for name in sys.argv[1:] or names:
+        with tempfile.TemporaryDirectory() as home:
+            os.environ["ONNXSCOPE_HOME"] = home
+            for result in importlib.import_module(f"{package}.{name}").results():
+                print(result, flush=True)
+                missed |= not result.met
+    sys.exit(missed)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -86,7 +87,9 @@ def results():
     yield Result(
         "valid crashes left unrepaired", sum(not found["repaired_model"] for found in valid), len(valid), 1 / 3, ""
     )
-    for case, (found, _, seconds) in scores.items():
-        if "buried" in case.name and found["minimal_inputs"]:
-            bare = plain(case, found["minimal_model"], found["minimal_inputs"], folder)[1]
-            yield Result(f"{case.name}, two at a time, against a bare process", seconds, bare, 150)
+    for case in (case for case in CASES if "buried" in case.name):
+        start = time.perf_counter()
+        found = diagnose(case, folder)
+        seconds, inputs = time.perf_counter() - start, case.inputs() or found["minimal_inputs"]
+        bare = statistics.median(plain(case, case.model(folder), inputs, folder)[1] for _ in range(7))
+        yield Result(f"{case.name}, against a bare process", seconds, bare, 150)

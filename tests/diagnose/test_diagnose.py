@@ -126,6 +126,8 @@ def test_a_slower_workaround_says_by_how_much_and_noise_is_no_cost():
 def test_a_missing_kernel_for_signed_bytes_is_repaired_exactly(tmp_path):
     found = diagnose("convinteger-int8-no-kernel", tmp_path)
     assert (found["status"], bool(found["repaired_model"])) == ("error", True)
+    assert "no kernel for ConvInteger on " in found["summary"]
+    assert " int8" in found["summary"]
     assert not [words for words in found["unknowns"] if "no working reference" in words]
 
 
@@ -183,3 +185,15 @@ def test_the_release_where_a_fault_ends_is_found_in_few_steps():
     assert boundary(list("abcdefghi"), lambda name: tried.append(name) or name >= "f") == "f"
     assert len(tried) <= 4
     assert boundary(list("abc"), lambda _: False) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("opset-too-new", "uses opset 20 of ai.onnx, and this release stops at 19"),
+        ("gather-token-out-of-range", "the index 25 is outside a table of"),
+        ("reshape-baked-length", "baked in at export"),
+    ],
+)
+def test_an_ordinary_error_is_put_in_plain_words(tmp_path, name, words):
+    assert words in diagnose(name, tmp_path)["summary"]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onnxscope.base.errors import CancelledError, UserError
-from onnxscope.explain.demangle import demangle
+from onnxscope.process.demangle import demangle
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
 from tests.support.models import HEALTHY
 

@@ -19,6 +19,9 @@ class Settings(Record):
     recent: tuple[str, ...] = ()
     theme: str = "system"
     geometry: bytes = b""
+    side_width: int = 210
+    monitor_height: int = 200
+    monitor_shown: bool = True
 
 
 def load() -> Settings:

@@ -13,13 +13,12 @@ from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import absolute
 from onnxscope.cli.output import print_json, progress, say, table
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
-from onnxscope.explain.result import Explanation, Where
-from onnxscope.runtimes.providers import title_of
+from onnxscope.explain.result import Explanation
+from onnxscope.report.facts import frame_rows, log_facts
 
 if TYPE_CHECKING:
     from onnxscope.explain.model_check import Offer
 
-_FRAMES_SHOWN = 24
 _FILE_ENDING = re.compile(r"\.[A-Za-z]\w{0,7}$")
 
 
@@ -79,26 +78,8 @@ def _check(explanation: Explanation, path: Path, folder: Path | None) -> list[tu
 
 def _show(explanation: Explanation) -> None:
     say(explanation.summary)
-    address = explanation.fault_address
-    facts = {
-        "Read as": explanation.layout if explanation.failed else "",
-        "Signal": explanation.signal,
-        "Fault address": "" if address is None else f"{address:#x}",
-        "Died in": "" if explanation.where is Where.UNKNOWN else explanation.where.words,
-        "Stage": explanation.stage,
-        "Architecture": explanation.architecture,
-        "System": explanation.os,
-        "Device": explanation.device,
-        "CPU": explanation.cpu,
-        "Features": " ".join(explanation.features),
-        "ONNX Runtime": explanation.runtime_version,
-        "Provider": title_of(explanation.provider),
-    }
-    table("From the log", [(label, value) for label, value in facts.items() if value])
-    frames = [(str(at), frame.place or "?", frame.hint or "") for at, frame in enumerate(explanation.frames)]
-    table("Frames, innermost first", frames[:_FRAMES_SHOWN], right=[0])
-    if len(frames) > _FRAMES_SHOWN:
-        say(f"  and {len(frames) - _FRAMES_SHOWN} more, which --json lists")
+    table("From the log", log_facts(explanation))
+    table("Frames, innermost first", frame_rows(explanation.frames), right=[0])
     faults = [
         row
         for fault in explanation.known_faults

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from onnxscope.diagnose.draft import graphs_in
 from onnxscope.diagnose.lab import Values
 from onnxscope.model import convert
+from onnxscope.model.editing import graphs_in
 from onnxscope.model.portable import tensors_in_model
 from onnxscope.model.protos import pb
 from onnxscope.tensors.data import is_float, numpy_dtype, pack
@@ -31,7 +31,7 @@ def anonymize(proto: "pb.ModelProto", inputs: Values) -> Values:
             tensor.name = names[tensor.name]
         if tensor.doc_string:
             tensor.ClearField("doc_string")
-    graphs = list(graphs_in(proto.graph))
+    graphs = list(graphs_in(proto))
     for graph in graphs:
         graph.name = "graph"
         for info in (*graph.input, *graph.output, *graph.value_info):

@@ -29,7 +29,7 @@ def repair(case: Case, drafts: Drafts) -> bool:
             path = drafts.save(proto, case.brief.out / "repaired.onnx")
             case.update(repaired_model=path)
             words = f"Use the model that was repaired by {change}."
-            case.offer(Workaround(words, "the repaired model", lab.setup, path), change)
+            case.offer(Workaround(words, "using the repaired model", lab.setup, path), change)
             if not lab.reference:
                 case.doubt("The repaired model runs, but there was no working reference to check its results against.")
             return True

@@ -1,6 +1,5 @@
 """A model that is being edited. Its large weights stay in the user's file until it is saved."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from onnxscope.base import scratch
@@ -10,6 +9,7 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
 from onnxscope.diagnose.lab import Values
 from onnxscope.model import convert
+from onnxscope.model.editing import copy_of
 from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Model, Node
 from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere, tensors_in_model
@@ -19,18 +19,6 @@ from onnxscope.model.skeleton import raw_data_span
 from onnxscope.model.weights import read_tensor
 
 _COPY_UP_TO = 16 * MB
-
-
-def copy_of(proto: "pb.ModelProto") -> "pb.ModelProto":
-    return pb.ModelProto.FromString(proto.SerializeToString())
-
-
-def graphs_in(graph: "pb.GraphProto") -> Iterator["pb.GraphProto"]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            for inner in (*attribute.graphs, *[attribute.g] * attribute.HasField("g")):
-                yield from graphs_in(inner)
 
 
 class Specimen(Record):

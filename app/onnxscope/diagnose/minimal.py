@@ -12,6 +12,7 @@ from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Values
 from onnxscope.diagnose.result import Effect
 from onnxscope.diagnose.shrink import shrink, with_a_harmless_graph
+from onnxscope.model import convert
 from onnxscope.tensors import npy
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request
@@ -57,6 +58,9 @@ class Minimizer:
         inside = self._as_the_user_names(list(specimen.taken_from))[-_MOST_HOLDERS_NAMED:]
         nodes = [label for label in self._as_the_user_names(labels) if label not in inside]
         self._case.update(nodes=(*nodes, *inside), inside=tuple(inside) if nodes else ())
+        graph = convert.graph(specimen.proto.graph)
+        types = [value.dtype for value in graph.inputs] + [weight.dtype for weight in graph.weights()]
+        self._case.update(operand_types=tuple(dict.fromkeys(types)))
 
     def _as_the_user_names(self, labels: list[str]) -> list[str]:
         named = (label if label in self._own else _INLINER_SUFFIX.sub("", label) for label in labels)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from onnxscope.base.errors import UserError
-from onnxscope.diagnose.draft import Drafts, copy_of, graphs_in
+from onnxscope.diagnose.draft import Drafts
 from onnxscope.model import convert, dtypes, native
-from onnxscope.model.graph import label_of
+from onnxscope.model.editing import copy_of, graphs_in, label
 from onnxscope.model.protos import pb
 from onnxscope.model.releases import Release
 from onnxscope.model.values import Value
@@ -42,10 +42,10 @@ def around_nodes(original: "pb.ModelProto", guilty: Collection[str], types: Mapp
     for words, edit in edits:
         proto = copy_of(original)
         # The same fault usually stands in every layer, so all nodes of the guilty operators are changed.
-        operators = {node.op_type for _, node in _nodes(proto) if _label(node) in guilty}
+        operators = {node.op_type for _, node in _nodes(proto) if label(node) in guilty}
         if sum(edit(graph, node, types) for graph, node in _nodes(proto) if node.op_type in operators):
             yield words, proto
-    suspects = [node for _, node in _nodes(original) if _label(node) in guilty]
+    suspects = [node for _, node in _nodes(original) if label(node) in guilty]
     made = [name for node in suspects for name in node.output if name]
     tensors = [
         name for name in dict.fromkeys([*made, *(name for node in suspects for name in node.input)]) if name in types
@@ -75,17 +75,13 @@ def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) 
 
 def without_saved_shapes(original: "pb.ModelProto") -> "pb.ModelProto":
     proto = copy_of(original)
-    for graph in graphs_in(proto.graph):
+    for graph in graphs_in(proto):
         del graph.value_info[:]
     return proto
 
 
 def _nodes(proto: "pb.ModelProto") -> list[tuple["pb.GraphProto", "pb.NodeProto"]]:
-    return [(graph, node) for graph in graphs_in(proto.graph) for node in graph.node]
-
-
-def _label(node: "pb.NodeProto") -> str:
-    return label_of(convert.text(node.name), node.op_type, node.output)
+    return [(graph, node) for graph in graphs_in(proto) for node in graph.node]
 
 
 def _insert(graph: "pb.GraphProto", position: int, node: "pb.NodeProto") -> None:

@@ -54,6 +54,8 @@ class Diagnosis(Record, kw_only=True):
     nodes: tuple[str, ...] = ()
     inside: tuple[str, ...] = ()
     """Those of `nodes` that only hold the others: an If, a loop or the call of a function."""
+    operand_types: tuple[str, ...] = ()
+    """What the minimal model is fed and holds as weights."""
     cause: str = ""
     """The input, value or tensor that sets it off."""
     too_large: str = ""

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
-from onnxscope.diagnose.draft import Drafts, Specimen, copy_of
+from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Lab, Values
 from onnxscope.diagnose.result import WRONG_RESULT, Effect
 from onnxscope.diagnose.unnest import unnested
 from onnxscope.model.cut import cut_proto, plan_cut
+from onnxscope.model.editing import copy_of
 from onnxscope.model.graph import Node
 from onnxscope.model.order import in_order
 from onnxscope.model.protos import pb

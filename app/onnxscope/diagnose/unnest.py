@@ -7,10 +7,11 @@ from contextlib import suppress
 import numpy as np
 
 from onnxscope.base.errors import UserError
-from onnxscope.diagnose.draft import Drafts, Specimen, copy_of
+from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Lab, Values
 from onnxscope.model import convert, native
 from onnxscope.model.cut import value_info
+from onnxscope.model.editing import copy_of
 from onnxscope.model.graph import Node
 from onnxscope.model.protos import pb
 from onnxscope.model.shapes import declared_types, inferred_types

@@ -31,7 +31,7 @@ def vary_the_rest(case: Case, drafts: Drafts) -> None:
     lab = case.lab
     for change, setup in _variations(case):
         if setup != lab.setup and lab.attempt(change, case.model, case.inputs, setup, timed=True) is Effect.CURED:
-            case.offer(Workaround(f"Use {change}.", change.removesuffix(" (bundled)"), setup), change)
+            case.offer(_workaround(change, setup, lab.setup), change)
     if case.model.skeleton and drafts.original().graph.value_info:
         with suppress(UserError):
             stripped = drafts.loadable(repairs.without_saved_shapes(drafts.original()))
@@ -46,9 +46,18 @@ def _variations(case: Case) -> Iterator[tuple[str, Setup]]:
     yield "this machine's own CPU", replace(setup, cpu=None)
     yield "one thread", replace(setup, threads=1)
     yield "no arena and no memory pattern", replace(setup, arena=False, memory_pattern=False)
-    yield f"loading from {'its path' if setup.from_bytes else 'bytes'}", replace(setup, from_bytes=not setup.from_bytes)
-    yield "profiling off", replace(setup, profile=False)
-    yield "no optimizer disabled", replace(setup, disabled_optimizers=())
+    yield (
+        "the model's path" if setup.from_bytes else "the model's bytes",
+        replace(setup, from_bytes=not setup.from_bytes),
+    )
+    yield "no profiling", replace(setup, profile=False)
+    yield "every optimizer", replace(setup, disabled_optimizers=())
+
+
+def _workaround(change: str, setup: Setup, before: Setup) -> Workaround:
+    if setup.runtime_in_use == before.runtime_in_use:
+        return Workaround(f"Use {change}.", f"using {change}", setup)
+    return Workaround(f"Use {change}.", f"moving to {setup.runtime_in_use.title.removesuffix(' (bundled)')}", setup)
 
 
 def name_the_optimizers(case: Case) -> None:
@@ -61,4 +70,5 @@ def find_the_releases(case: Case) -> None:
     for runtime in nearest_working(case.lab, case.model, case.inputs, case.version):
         side = "ends in" if version_key(runtime.version or "") > version_key(case.version) else "begins after"
         change, setup = f"ONNX Runtime {runtime.title}", replace(case.lab.setup, runtime=runtime)
-        case.offer(Workaround(f"Use {change}: the fault {side} that release.", change, setup), change)
+        words = f"Use {change}: the fault {side} that release."
+        case.offer(replace(_workaround(change, setup, case.lab.setup), description=words), change)

@@ -2,8 +2,10 @@
 
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
+from onnxscope.diagnose.errors import Meaning, meaning_of
 from onnxscope.diagnose.result import WRONG_RESULT, Diagnosis
 from onnxscope.diagnose.snippets import Snippet
+from onnxscope.process.native.fault import DIVISION
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.verdict import runtime_name
 
@@ -25,10 +27,11 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
     if found.status not in _DOES or outcome.stage is Stage.START:
         return outcome.message
     failed, tried = found.failure_rate
-    parts = [f"{runtime_name(outcome)} {_DOES[found.status]}" + f" ({outcome.signal})" * bool(outcome.signal)]
+    does = "fails" if (found.status, outcome.stage) == (Status.ERROR, Stage.RUN) else _DOES[found.status]
+    parts = [f"{runtime_name(outcome)} {does}" + f" ({outcome.signal})" * bool(outcome.signal)]
     parts += [f" in {failed} of {tried} identical trials"] * (failed < tried)
     if found.optimizers:
-        parts.append(f" in {' with '.join(found.optimizers)}")
+        parts.append(f" in {listed(found.optimizers, 4)}")
     elif found.status != WRONG_RESULT:
         parts.append(" at load" if outcome.stage is Stage.LOAD else " in a run")
     if nodes := [quoted(name) for name in found.nodes if name not in found.inside]:
@@ -36,9 +39,13 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
         parts += [f" inside {quoted(name)}" for name in reversed(found.inside)]
     if reason := ", with ".join(filter(None, (found.cause, found.too_large))):
         parts.append(f", set off by {reason}")
-    if found.status == Status.ERROR and not (found.cause or found.optimizers):
+    meaning = meaning_of(outcome.error or "", found.operand_types) if not found.optimizers else None
+    if meaning:
+        parts.append(f": {meaning.cause}")
+    elif found.status == Status.ERROR and not (found.cause or found.optimizers):
         parts.append(f": {outcome.detail.rstrip('.')}")
-    return f"{''.join(parts)}. {_cure(found, outcome)}"
+    cure = _cure(found, outcome, meaning)
+    return f"{''.join(parts)}. {cure[:1].upper()}{cure[1:]}."
 
 
 def what_is_lacking(snippet: Snippet, found: Diagnosis) -> str:
@@ -52,16 +59,17 @@ def _can(snippet: Snippet, language: str) -> bool:
     return snippet.language == language and not snippet.lacks
 
 
-def _cure(found: Diagnosis, outcome: Outcome) -> str:
+def _cure(found: Diagnosis, outcome: Outcome, meaning: Meaning | None) -> str:
     if found.cause:
-        return "Correct that input."
-    cures = [f"disabling {'that optimizer' if len(found.optimizers) == 1 else 'any one of them'}"] * bool(
-        found.optimizers
-    )
-    cures += list(dict.fromkeys(entry.phrase for entry in found.workarounds if entry.phrase))[:3]
-    if found.workarounds and not cures:
-        return found.workarounds[0].description
-    if not cures:
-        return f"Nothing that was tried cures it. {outcome.advice if found.status == Status.ERROR else ''}".strip()
-    either = " or ".join(filter(None, [", ".join(cures[:-1]), cures[-1]]))
-    return f"{either[0].upper()}{either[1:]} cures it."
+        return meaning.step if meaning else "correct that input"
+    cures = [f"disabling {'that optimizer' if len(found.optimizers) == 1 else 'any one of them'}"]
+    cures = cures if found.optimizers else []
+    cures += list(dict.fromkeys(entry.phrase for entry in found.workarounds if entry.phrase))[-2:]
+    if cures:
+        return " or ".join(filter(None, [", ".join(cures[:-1]), cures[-1]])) + " cures it"
+    if found.workarounds:
+        return found.workarounds[0].description.rstrip(".")
+    step = meaning.step if meaning else outcome.advice.rstrip(".") if found.status == Status.ERROR else ""
+    if outcome.fault_meaning == DIVISION:
+        step = "an integer is divided by zero or overflows there, so correct what feeds the divisor"
+    return f"nothing that was tried cures it: {step[:1].lower()}{step[1:]}".rstrip(": ")

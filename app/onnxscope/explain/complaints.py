@@ -8,7 +8,7 @@ from onnxscope.base.records import Record
 from onnxscope.explain.lines import Line
 from onnxscope.runtimes.providers import KNOWN
 from onnxscope.trial import ort_log
-from onnxscope.trial.fallback import _CAUSES as FALLBACK_CAUSES
+from onnxscope.trial.fallback import CAUSES as FALLBACK_CAUSES
 from onnxscope.trial.outcome import Stage
 from onnxscope.worker import CPU
 

@@ -2,7 +2,7 @@
 
 import struct
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from onnxscope.base.records import Record
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 from onnxscope.explain.result import Explanation
-from onnxscope.model import convert, native
+from onnxscope.model import convert, editing, native
 from onnxscope.model.external import external_files
 from onnxscope.model.graph import Format, Model
 from onnxscope.model.portable import (
@@ -98,30 +98,17 @@ def save_rewrite(offer: Offer, model: Model, destination: Path, stop: threading.
 def _misaligned(proto: "pb.ModelProto") -> Iterator[tuple[str, "pb.TensorProto"]]:
     """A `Constant` is safe: ONNX Runtime turns it into an initializer before it optimizes."""
     owners = [(f"the function {convert.text(function.name)}", function.attribute_proto) for function in proto.functions]
-    for nodes in (*(graph.node for graph in _graphs(proto)), *(function.node for function in proto.functions)):
-        owners += ((_label(node), node.attribute) for node in nodes if node.attribute and node.op_type != "Constant")
+    for nodes in (
+        *(graph.node for graph in editing.graphs_in(proto)),
+        *(function.node for function in proto.functions),
+    ):
+        owners += (
+            (editing.label(node), node.attribute) for node in nodes if node.attribute and node.op_type != "Constant"
+        )
     for label, attributes in owners:
         for tensor in (attribute.t for attribute in attributes if attribute.HasField("t")):
             if tensor.dims == [1] and tensor.data_type in _TYPED_FIELDS and tensor.HasField("raw_data"):
                 yield label, tensor
-
-
-def _label(node: "pb.NodeProto") -> str:
-    output = convert.text(next(filter(None, node.output), "?"))
-    return convert.text(node.name) or f"{convert.text(node.op_type)} -> {output}"
-
-
-def _graphs(proto: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
-    yield proto.graph
-    for nodes in (proto.graph.node, *(function.node for function in proto.functions)):
-        yield from _subgraphs(nodes)
-
-
-def _subgraphs(nodes: Iterable["pb.NodeProto"]) -> Iterator["pb.GraphProto"]:
-    for attribute in (attribute for node in nodes for attribute in node.attribute):
-        for graph in (attribute.g, *attribute.graphs) if attribute.HasField("g") else attribute.graphs:
-            yield graph
-            yield from _subgraphs(graph.node)
 
 
 def _add_shapes(proto: "pb.ModelProto", model: Model, stop: threading.Event | None) -> None:
@@ -130,7 +117,7 @@ def _add_shapes(proto: "pb.ModelProto", model: Model, stop: threading.Event | No
         inferred = pb.ModelProto.FromString(native.ask("annotate", portable_skeleton(model), stop))
     except native.NativeError as error:
         raise UserError(f"Shape inference failed: {error}.", "`onnxscope inspect --check` says more.") from error
-    for graph, annotated in zip(_graphs(proto), _graphs(inferred), strict=True):
+    for graph, annotated in zip(editing.graphs_in(proto), editing.graphs_in(inferred), strict=True):
         for field in ("input", "output", "value_info"):
             graph.ClearField(field)
             getattr(graph, field).extend(getattr(annotated, field))

@@ -14,7 +14,6 @@ from onnxscope.explain.blame import blame
 from onnxscope.explain.complaints import Complaints, complaints_in
 from onnxscope.explain.crashes import Crash, crashes_in
 from onnxscope.explain.deaths import death_alone
-from onnxscope.explain.demangle import demangle
 from onnxscope.explain.documents import Document, read_document, strings_in
 from onnxscope.explain.faults import known_faults
 from onnxscope.explain.frame_lines import module_bases
@@ -22,6 +21,7 @@ from onnxscope.explain.lines import Line, by_process, read_lines
 from onnxscope.explain.machine import Machine, family_in, machine_in
 from onnxscope.explain.result import Explanation
 from onnxscope.explain.windows import events_in
+from onnxscope.process.demangle import demangle
 from onnxscope.process.frames import Frame
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Stage

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
 
 from onnxscope.base import settings
 from onnxscope.base.errors import UserError
+from onnxscope.base.records import replace
 from onnxscope.base.text import printable
 from onnxscope.gui.banner import Banner, Notice
 from onnxscope.gui.commands import Commands
@@ -29,11 +30,14 @@ from onnxscope.gui.widgets.empty import EmptyState
 if TYPE_CHECKING:
     from onnxscope.gui.monitor.panel import Monitor
 
+_STARTERS = (("run", "&Run", "Ctrl+R"), ("compare", "&Compare", "Ctrl+K"), ("diagnose", "D&iagnose", "Ctrl+I"))
+
 
 class MainWindow(QMainWindow):
     def __init__(self, workspace: Workspace, *, remember: bool = True) -> None:
         super().__init__()
         self.workspace, self._remember = workspace, remember
+        self._saved = settings.load() if remember else settings.Settings()
         self.commands = commands = Commands(self, workspace)
         self.setAcceptDrops(True)
         self.resize(1280, max(min(800, self.screen().availableSize().height()), 680))
@@ -100,7 +104,12 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._remember:
-            settings.update(geometry=bytes(self.saveGeometry().data()))
+            settings.update(
+                geometry=bytes(self.saveGeometry().data()),
+                side_width=self._saved.side_width,
+                monitor_height=self._saved.monitor_height,
+                monitor_shown=self._show_monitor.isChecked(),
+            )
         self.workspace.shut_down()
         event.accept()
 
@@ -123,17 +132,24 @@ class MainWindow(QMainWindow):
         self._workbench.addWidget(self.models)
         self._workbench.addWidget(self._subject)
         self._workbench.setStretchFactor(1, 1)
-        self._workbench.setSizes([210, 1070])
+        self._workbench.setSizes([_sane(self._saved.side_width), 1])
+        self._workbench.splitterMoved.connect(lambda: self._keep(side_width=self.models.width()))
+        self._page_and_monitor.splitterMoved.connect(
+            lambda: self._keep(monitor_height=self._page_and_monitor.sizes()[-1])
+        )
         self._welcome: Welcome | None = None
         self._centre = QStackedWidget()
         self._centre.addWidget(self._workbench)
         self.setCentralWidget(self._centre)
 
+    def _keep(self, **sizes: int) -> None:
+        self._saved = replace(self._saved, **sizes)
+
     def _add_view_actions(self) -> None:
-        run = QAction("&Run", self)
-        run.setShortcut(QKeySequence("Ctrl+R"))
-        run.triggered.connect(lambda: self.start_page("run"))
-        self.commands.menus["&Model"].insertAction(self.commands.actions["stop"], run)
+        for name, text, keys in _STARTERS:
+            action = QAction(text, self, shortcut=QKeySequence(keys))
+            action.triggered.connect(lambda _, name=name: self.start_page(name))
+            self.commands.menus["&Model"].insertAction(self.commands.actions["stop"], action)
         view = self.commands.menus["&View"]
         view.addSeparator()
         for number, name in enumerate(self.pages, 1):
@@ -141,7 +157,7 @@ class MainWindow(QMainWindow):
         view.addSeparator()
         self._show_monitor = view.addAction("&Memory and log", QKeySequence("Ctrl+M"), self._refresh)
         self._show_monitor.setCheckable(True)
-        self._show_monitor.setChecked(True)
+        self._show_monitor.setChecked(self._saved.monitor_shown)
 
     def _refresh(self) -> None:
         document, inbox = self.workspace.current, self.workspace.inbox
@@ -192,8 +208,12 @@ class MainWindow(QMainWindow):
         if not self.monitor:
             self.monitor = Monitor()
             self._page_and_monitor.addWidget(self.monitor)
-            self._page_and_monitor.setSizes([self.height(), 200])
+            self._page_and_monitor.setSizes([self.height(), _sane(self._saved.monitor_height)])
             self._refresh()
 
     def _on_refused(self, error: UserError) -> None:
         prompts.refuse(self, error)
+
+
+def _sane(pixels: int) -> int:
+    return min(max(pixels, 100), 2000)

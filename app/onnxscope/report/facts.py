@@ -1,20 +1,23 @@
 """A trial as labelled lines, shared by the window, the terminal and the report's pages."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from onnxscope.base.units import format_duration, format_size
 from onnxscope.explain.result import Explanation, Where
 from onnxscope.process.frames import Frame
-from onnxscope.report.record import Report
-from onnxscope.report.system import System
 from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.outcome import Outcome
+
+if TYPE_CHECKING:
+    from onnxscope.report.record import Report
+    from onnxscope.report.system import System
 
 Facts = list[tuple[str, str]]
 _MOST_FRAMES = 64
 
 
-def outcome_facts(report: Report) -> Facts:
+def outcome_facts(report: "Report") -> Facts:
     outcome = report.outcome
     placement = ", ".join(f"{count:,} on {name}" for name, count in outcome.nodes_by_provider.items())
     facts = [
@@ -75,7 +78,7 @@ def stack_text(frames: Sequence[Frame]) -> str:
     return "\n".join([*lines, *(f"Build id of {module}: {build}" for module, build in build_ids(frames))])
 
 
-def setup_facts(report: Report) -> Facts:
+def setup_facts(report: "Report") -> Facts:
     setup, limits, runtime = report.setup, report.limits, report.setup.runtime_in_use
     return [
         ("ONNX Runtime", report.outcome.runtime_version or "unknown"),
@@ -99,12 +102,12 @@ def setup_facts(report: Report) -> Facts:
     ]
 
 
-def model_facts(report: Report) -> Facts:
+def model_facts(report: "Report") -> Facts:
     digest = report.model_sha256 or "unknown: the file has changed since"
     return [("Name", report.model_name), ("SHA-256", digest), *report.model.facts()]
 
 
-def system_facts(system: System) -> Facts:
+def system_facts(system: "System") -> Facts:
     return [
         ("OS", system.os_version),
         ("CPU", f"{system.cpu}, {system.architecture}, {system.cores} logical cores"),

@@ -13,7 +13,7 @@ from onnxscope.trial import ort_errors, ort_log
 from onnxscope.worker import protocol
 
 _NVIDIA_DRIVER = "libcuda.so.1"
-_CAUSES = (
+CAUSES = (
     (r"CUDA failure 35|driver version is insufficient", "There is no NVIDIA driver, or it is too old for this build."),
     (r"CUDA failure 100|no CUDA-capable device", "There is no device: the driver finds no GPU."),
     (r"No supported adapters|Failed to get a WebGPU adapter", "There is no device: no graphics adapter was found."),
@@ -29,7 +29,7 @@ def why_unused(name: str, runtime: protocol.RuntimeReady, refusal: str | None, l
     if missing := what_is_missing(name, runtime):
         return missing
     complaints = [message for level, message in map(ort_log.split, log) if level >= ort_log.Level.WARNING]
-    for pattern, cause in _CAUSES:
+    for pattern, cause in CAUSES:
         if re.search(pattern, " ".join([refusal, *complaints])):
             return cause
     said = refusal or next((line for line in complaints if re.search("EP Error .|Failed to|rror", line)), "")

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from onnxscope.base.records import Record
 from onnxscope.process.frames import Frame
 
-NULL_POINTER, STACK_OVERFLOW = "null pointer", "stack overflow"
+NULL_POINTER, STACK_OVERFLOW, DIVISION = "null pointer", "stack overflow", "integer division"
+ILLEGAL_INSTRUCTION, ABORT = "illegal instruction", "abort"
 _NULL_BELOW = 0x10000
 
 

@@ -5,9 +5,8 @@ import re
 import struct
 from functools import lru_cache
 
-import pycxxfilt
-
 from onnxscope.base.text import shorten
+from onnxscope.process.demangle import demangle
 from onnxscope.process.native.elf import Elf, Function
 
 _LOADS_AN_ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
@@ -19,7 +18,7 @@ _RELATIVE = (8, 1027)
 
 def hint_for(elf: Elf, function: Function | None, symbol: str | None) -> str | None:
     if symbol:
-        return _demangled(symbol) if symbol.startswith(("_Z", "_R")) else symbol
+        return _demangled(symbol)
     return _guess(elf, function.start, function.end) if function else None
 
 
@@ -29,10 +28,7 @@ def _guess(elf: Elf, start: int, end: int) -> str | None:
 
 
 def _demangled(name: str) -> str:
-    try:
-        return shorten((pycxxfilt.demangle(name) or name).replace("(anonymous namespace)::", ""), 300)
-    except ValueError:
-        return name
+    return shorten(demangle(name).replace("(anonymous namespace)::", ""), 300)
 
 
 def _source_file(elf: Elf, start: int, end: int) -> str | None:
@@ -56,7 +52,7 @@ def _class_of(elf: Elf, function: int) -> str | None:
     for slot in range(slots[0] - 8, slots[0] - 8 * _MOST_VIRTUAL_FUNCTIONS, -8):
         if (target := pointers.at(slot)) and (name := pointers.at(target + 8)):
             match = _TYPE_NAME.fullmatch(elf.text_at(name))
-            return _demangled(match[1]) if match else None
+            return _demangled(f"_Z{match[1]}") if match else None
     return None
 
 

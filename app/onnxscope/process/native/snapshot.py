@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from onnxscope.base.records import Record
-from onnxscope.process.native.fault import STACK_OVERFLOW, bad_address
+from onnxscope.process.native.fault import ABORT, DIVISION, ILLEGAL_INSTRUCTION, STACK_OVERFLOW, bad_address
 
 _PAGE = 4096
 _STACK_BYTES = 1 << 20
@@ -81,7 +81,7 @@ class Signal(Record):
         """The fault's address, where it has one, and its meaning."""
         assert MACHINE
         if not self.is_a_fault:
-            return None, "abort" if self.number == signal.SIGABRT else ""
+            return None, ABORT if self.number == signal.SIGABRT else ""
         if self.code == _SENT_BY_THE_KERNEL:  # The processor names no address for one that cannot exist.
             return None, "invalid address" if self.number == signal.SIGSEGV else ""
         if self.number == signal.SIGSEGV:
@@ -90,7 +90,7 @@ class Signal(Record):
             return self.address, STACK_OVERFLOW if is_overflow and not is_a_jump else bad_address(self.address)
         if self.number == signal.SIGBUS:
             return self.address, "misaligned address" if self.code == _MISALIGNED else "mapped file cut short"
-        meanings: dict[int, str] = {signal.SIGFPE: "integer division", signal.SIGILL: "illegal instruction"}
+        meanings: dict[int, str] = {signal.SIGFPE: DIVISION, signal.SIGILL: ILLEGAL_INSTRUCTION}
         return self.address, meanings.get(self.number, "")
 
 

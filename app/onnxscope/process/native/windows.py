@@ -7,7 +7,7 @@ from pathlib import Path
 
 from onnxscope.process.ending import Ending
 from onnxscope.process.frames import Frame
-from onnxscope.process.native.fault import STACK_OVERFLOW, Fault, bad_address
+from onnxscope.process.native.fault import ABORT, DIVISION, ILLEGAL_INSTRUCTION, STACK_OVERFLOW, Fault, bad_address
 
 assert sys.platform == "win32"
 
@@ -18,11 +18,11 @@ _EXCEPTION, _PROCESS_CREATED, _PROCESS_EXITED, _LIBRARY_LOADED = 1, 3, 5, 6
 _CONTINUE, _NOT_HANDLED, _FOREVER = 0x00010002, 0x80010001, 0xFFFFFFFF
 _BREAKPOINT, _ACCESS_VIOLATION, _CPP_EXCEPTION = 0x80000003, 0xC0000005, 0xE06D7363
 _MEANINGS = {
-    0xC000001D: "illegal instruction",
-    0xC0000094: "integer division",
-    0xC0000095: "integer division",
+    0xC000001D: ILLEGAL_INSTRUCTION,
+    0xC0000094: DIVISION,
+    0xC0000095: DIVISION,
     0xC00000FD: STACK_OVERFLOW,
-    0xC0000409: "abort",
+    0xC0000409: ABORT,
 }
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 

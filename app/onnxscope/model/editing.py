@@ -1,0 +1,30 @@
+"""Getting around in a model's protobuf, to edit it."""
+
+from collections.abc import Iterable, Iterator
+
+from onnxscope.model import convert
+from onnxscope.model.graph import label_of
+from onnxscope.model.protos import pb
+
+
+def copy_of(proto: "pb.ModelProto") -> "pb.ModelProto":
+    return pb.ModelProto.FromString(proto.SerializeToString())
+
+
+def graphs_in(proto: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
+    """The main graph first. A function's body is no graph, but may hold some."""
+    yield proto.graph
+    yield from _subgraphs(proto.graph.node)
+    for function in proto.functions:
+        yield from _subgraphs(function.node)
+
+
+def label(node: "pb.NodeProto") -> str:
+    return label_of(convert.text(node.name), convert.text(node.op_type), map(convert.text, node.output))
+
+
+def _subgraphs(nodes: Iterable["pb.NodeProto"]) -> Iterator["pb.GraphProto"]:
+    for attribute in (attribute for node in nodes for attribute in node.attribute):
+        for graph in (attribute.g, *attribute.graphs) if attribute.HasField("g") else attribute.graphs:
+            yield graph
+            yield from _subgraphs(graph.node)

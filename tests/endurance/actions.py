@@ -1,0 +1,117 @@
+"""500 mixed actions in one window, at random moments. SEED and ACTIONS in the environment change them."""
+
+import gc
+import os
+import random
+import sys
+import tempfile
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from PySide6.QtWidgets import QApplication, QPushButton
+
+from onnxscope.base.records import replace
+from onnxscope.gui import theme
+from onnxscope.trial.setup import Limits, OptLevel
+from tests.benchmarks.measure import Result
+from tests.support.driver import Driver
+from tests.support.failures import Case
+from tests.support.logs import ARM_LOGCAT
+from tests.support.models import CRASHING, HEALTHY
+from tests.support.processes import onnxscope, workers_of
+
+CASES = ("loop-never-ends", "int-div-overflow", "fold-huge-mask", "ir-too-new", "gemm-identity-transpose-buried")
+NOT_PRESSED = ("Find the release", "Install", "Add", "Remove")
+
+
+class User:
+    def __init__(self, folder, seed):
+        self.driver, self.random = Driver(), random.Random(seed)
+        self.window, self.workspace = self.driver.window, self.driver.workspace
+        self.workspace.limits = Limits(3, 600 << 20)
+        onnxscope("run", CRASHING, "--report", folder / "crash.zip", "--include-model")
+        (folder / "phone.log").write_text(ARM_LOGCAT)
+        (folder / "cut.onnx").write_bytes(HEALTHY.read_bytes()[:999])
+        self.files = [HEALTHY, CRASHING, *(Case(name).model(folder) for name in CASES)]
+        self.files += [folder / name for name in ("crash.zip", "phone.log", "cut.onnx")]
+
+    def act(self):
+        pick, workspace, window = self.random.choice, self.workspace, self.window
+        actions = window.commands.actions
+        pick(
+            [
+                *[lambda: workspace.open([pick(self.files)])] * 4,
+                *[lambda: window.start_page(pick(["run", "compare", "diagnose"]))] * 3,
+                *[lambda: actions[pick(["load", "stop", "reload"])].trigger()] * 3,
+                *[lambda: window.show_page(pick(list(window.pages)))] * 2,
+                *[self.press_something] * 4,
+                lambda: actions["close"].trigger(),
+                lambda: actions[pick(["details", "export", "history", "options", "providers"])].trigger(),
+                lambda: workspace.documents and window.models.list.setCurrentRow(pick(range(len(workspace.documents)))),
+                lambda: workspace.configure(replace(workspace.setup, opt_level=pick(list(OptLevel))), workspace.limits),
+                lambda: theme.apply(pick(["light", "dark"])),
+                self.kill_the_worker,
+            ]
+        )()
+        self.driver.pause(pick([0, 0, 0.01, 0.05, 0.2, 0.5, 1.5]))
+        for dialog in self.driver.dialogs():
+            dialog.close()
+
+    def press_something(self):
+        usable = [entry for entry in self.window.findChildren(QPushButton) if entry.isVisible() and entry.isEnabled()]
+        if usable := [entry for entry in usable if not entry.text().startswith(NOT_PRESSED) and not entry.menu()]:
+            self.random.choice(usable).click()
+
+    def kill_the_worker(self):
+        for worker in workers_of():
+            with suppress(psutil.Error):
+                worker.kill()
+
+    def rest(self):
+        """Checks that it still works, closes everything, and measures what is held."""
+        self.workspace.close_all()
+        self.workspace.configure(self.workspace.setup.with_default_options(), self.workspace.limits)
+        self.driver.open(HEALTHY)
+        self.window.start_page("run")
+        self.driver.waitUntil(lambda: (report := self.workspace.current.report) and report.outcome.outputs)
+        self.workspace.close_all()
+        self.driver.pause(4)
+        gc.collect()
+        self.driver.pause(0.5)
+        process = psutil.Process()
+        return {
+            "megabytes": process.memory_info().rss / 2**20,
+            "threads": process.num_threads(),
+            "descriptors": process.num_fds(),
+            "widgets": len(QApplication.allWidgets()),
+            "processes": len(process.children(recursive=True)),
+            "files": sum(path.is_file() for path in Path(tempfile.gettempdir()).rglob("*")),
+        }
+
+
+def results():
+    folder, errors = Path(os.environ["ONNXSCOPE_HOME"]), []
+    (folder / "tmp").mkdir()
+    os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
+
+    def note(kind, error, trace):
+        errors.append(error)
+        traceback.print_exception(kind, error, trace)
+
+    sys.excepthook, threading.excepthook = note, lambda raised: note(*raised[:3])
+    user, held = User(folder, int(os.environ.get("SEED", "0"))), []
+    for _ in range(5):
+        for _ in range(int(os.environ.get("ACTIONS", "500")) // 5):
+            user.act()
+        held.append(user.rest())
+        print(held[-1], flush=True)
+    user.window.close()
+    yield Result("errors of our own", len(errors), None, 0, "")
+    for name in ("processes", "files"):
+        yield Result(f"stray {name}", held[-1][name], None, 0, "")
+    yield Result("memory at the end, against the second fifth", held[-1]["megabytes"], held[1]["megabytes"], 1.15, "MB")
+    for name in ("threads", "descriptors"):
+        yield Result(f"{name} gained since the second fifth", held[-1][name] - held[1][name], None, 1, "")

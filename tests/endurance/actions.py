@@ -6,6 +6,7 @@ import random
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -54,6 +55,8 @@ class User:
                 lambda: workspace.configure(replace(workspace.setup, opt_level=pick(list(OptLevel))), workspace.limits),
                 lambda: theme.apply(pick(["light", "dark"])),
                 self.kill_the_worker,
+                self.let_it_finish,
+                self.let_it_finish,
             ]
         )()
         self.driver.pause(pick([0, 0, 0.01, 0.05, 0.2, 0.5, 1.5]))
@@ -64,6 +67,10 @@ class User:
         usable = [entry for entry in self.window.findChildren(QPushButton) if entry.isVisible() and entry.isEnabled()]
         if usable := [entry for entry in usable if not entry.text().startswith(NOT_PRESSED) and not entry.menu()]:
             self.random.choice(usable).click()
+
+    def let_it_finish(self):
+        deadline = time.monotonic() + 15
+        self.driver.waitUntil(lambda: time.monotonic() > deadline or not any(d.busy for d in self.workspace.documents))
 
     def kill_the_worker(self):
         for worker in workers_of():

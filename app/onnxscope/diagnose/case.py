@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.diagnose import wording
 from onnxscope.diagnose.lab import Lab, Values
@@ -40,7 +41,8 @@ class Case:
         self, plan: Plan, brief: Brief, stop: threading.Event, progress: Callable[[Diagnosis], object]
     ) -> None:
         self.plan, self.model, self.brief = plan, plan.planner.model, brief
-        self.lab = Lab(brief.setup, brief.limits, brief.budget, stop, lambda: progress(self.answer()))
+        self.lab = Lab(brief.setup, brief.limits, brief.budget, stop, self._on_trial)
+        self._progress = progress
         self.found = Diagnosis()
         self.first: Trial | None = None
         self.inputs: Values | None = None
@@ -53,6 +55,12 @@ class Case:
         summary = wording.summary(self.found, self.first.outcome if self.first else None)
         workarounds = cheapest_first(self.found.workarounds, self.lab.latencies.get(AGAIN))
         return replace(self.found, summary=summary, workarounds=workarounds, evidence=tuple(self.lab.evidence))
+
+    def _on_trial(self) -> None:
+        if self.model.has_changed:
+            self.lab.evidence.pop()
+            raise UserError("The model has changed on disk, or is gone.", "Diagnose it again once it is complete.")
+        self._progress(self.answer())
 
     def update(self, **changes: object) -> None:
         self.found = replace(self.found, **changes)

@@ -66,7 +66,7 @@ class Drafts:
         with writing(path, durable=False) as file:
             file.write(proto.SerializeToString())
         draft = read_model(path)
-        return replace(draft, path=home) if external_weights(draft) else draft
+        return replace(draft, path=home, stamp=model.stamp) if external_weights(draft) else draft
 
     def whole(self, proto: "pb.ModelProto") -> "pb.ModelProto":
         """With all of its weights inside."""

@@ -151,6 +151,10 @@ class Model(Record):
         """False for a model written as text, and for a file name that is not Unicode."""
         return self.binary == self.path and not any("\ud800" <= letter <= "\udfff" for letter in str(self.path))
 
+    @property
+    def has_changed(self) -> bool:
+        return Stamp.of(self.path) != self.stamp
+
     def all_graphs(self) -> Iterator[Graph]:
         yield from self.graph.walk()
         for function in self.functions:

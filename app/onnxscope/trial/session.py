@@ -15,7 +15,7 @@ from onnxscope.model.read import read_model
 from onnxscope.model.values import Value, from_runtime
 from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.trial import verdict
-from onnxscope.trial.outcome import NodeTime, Outcome
+from onnxscope.trial.outcome import NodeTime, Outcome, Status
 from onnxscope.trial.placement import Placement, placement_of
 from onnxscope.trial.profile import read_profile
 from onnxscope.trial.recording import Recording
@@ -88,7 +88,7 @@ class Session:
         worker.call_when_ended(lambda: self.on_ended())
         answer = worker.ask(self._load_request(exposed, keep_optimized), protocol.Loaded)
         if isinstance(answer, Failure):
-            outcome = verdict.failure(self._observed(), answer, worker, self.setup)
+            outcome = self._failed(answer)
             self.close()
             return outcome
         self._load_seconds, self._placement = answer.seconds, placement_of(self.setup, worker, answer)
@@ -113,7 +113,7 @@ class Session:
             write_bundle(sent, inputs)
             answer = self.worker.ask(protocol.Run(str(sent), str(returned), repeats), protocol.Ran)
             if isinstance(answer, Failure):
-                return verdict.failure(self._observed(), answer, self.worker, self.setup)
+                return self._failed(answer)
             self.outputs = read_bundle(returned)
         finally:
             for file in self.worker.folder.glob("*puts-*"):
@@ -143,6 +143,15 @@ class Session:
     def close(self) -> None:
         if self._worker:
             self._worker.close()
+
+    def _failed(self, failure: Failure) -> Outcome:
+        outcome = verdict.failure(self._observed(), failure, self.worker, self.setup)
+        if outcome.status not in (Status.ERROR, Status.CRASH) or not self.model.has_changed:
+            return outcome
+        detail = (
+            f"The file has changed on disk since it was opened, or is gone, which may be the cause. {outcome.detail}"
+        )
+        return verdict.say(outcome, outcome.status, outcome.headline, detail, "Try again once it is complete.")
 
     def _observed(self) -> Outcome:
         placement = self._placement

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -30,14 +31,23 @@ class Diagnosing(QObject):
         self.runner, self._workspace = runner, workspace
         self.running = False
         self.supplied: Mapping[str, Data] = {}
+        self._folder: Path | None = None
         self._forget()
+        runner.document.closed.connect(self._remove_files)
         runner.changed.connect(self.changed)
         runner.document.was_read.connect(self._forget)
 
     def start(self, *, find_release: bool = False) -> None:
         self.runner.with_plan(lambda plan: self._start(plan, find_release))
 
+    def _remove_files(self) -> None:
+        """In the lane of the trials, so that it comes after a search that is still writing them."""
+        if folder := self._folder:
+            self._workspace.trials.submit(lambda: scratch.remove(folder))
+        self._folder = None
+
     def _forget(self) -> None:
+        self._remove_files()
         self.diagnosis: Diagnosis | None = None
         self.report: Report | None = None
         self.problem: UserError | None = None
@@ -47,16 +57,21 @@ class Diagnosing(QObject):
         inspection, setup, limits = document.inspection, workspace.setup, workspace.limits
         assert inspection
         self._forget()
+        try:
+            folder = self._folder = scratch.new_folder()
+        except UserError as error:
+            self.problem = error
+            return
         self.running, self.supplied = True, plan.supplied
         stop = document.begin_errand("Diagnosing")
 
         def show(diagnosis: Diagnosis) -> None:
-            if document in workspace.documents:
+            if document in workspace.documents and folder is self._folder:
                 self.diagnosis = diagnosis
                 self.changed.emit()
 
         def work() -> Report | None:
-            brief = Brief(setup, limits, scratch.new_folder(), other_runtimes(setup), find_release=find_release)
+            brief = Brief(setup, limits, folder, other_runtimes(setup), find_release=find_release)
             case = Case(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
             diagnosis = diagnose(case)
             on_ui_thread(lambda: show(diagnosis))
@@ -68,7 +83,8 @@ class Diagnosing(QObject):
         def finish(result: Report | UserError | None) -> None:
             if document in workspace.documents:
                 self.running = False
-                self.report, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
+                if folder is self._folder:  # Or the model has been read again since.
+                    self.report, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
                 document.end_errand(stop)
                 workspace.catalogue.refresh()
                 self.changed.emit()

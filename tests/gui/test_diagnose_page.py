@@ -12,6 +12,7 @@ def test_one_click_from_the_banner_to_a_repaired_model_and_the_node(qtbot, windo
     assert "crashes (SIGSEGV) in SkipLayerNormFusion" in page.summary.text()
     assert ["Optimizer", "without SkipLayerNormFusion", "works"] in cells(page.trials.table)
     assert " a run" in words(page)
+    assert window.workspace.current.report.diagnosis.optimizers == ("SkipLayerNormFusion",)
 
     buttons(page, "Code…")[0].click()
     code = dialog(qtbot, window, SnippetsDialog)

@@ -122,9 +122,9 @@ def _speed(rows: Sequence[Row]) -> str:
     ]
     if len(timed) < 2:
         return ""
-    (best, winner), (second, runner_up) = sorted(timed, key=lambda entry: entry[0].median)[:2]
+    (best, winner), (second, _) = sorted(timed, key=lambda entry: entry[0].median)[:2]
     if min(best.runs, second.runs) < _FEWEST_RUNS_FOR_A_WINNER:
         return "There were too few runs to say which is fastest."
     if best.p75 >= second.p25 or second.median < best.median * _SMALLEST_LEAD:
-        return f"No setup is fastest: {winner.setup.title} and {runner_up.setup.title} are within the noise."
+        return "No setup is fastest: the two quickest are within the noise."
     return f"{winner.setup.title} is fastest, {second.median / best.median:.1f} times as fast as the next."

@@ -64,7 +64,8 @@ class Banner(Notice):
             self.say(BY_STATUS[Status.ERROR], document.problem.problem, document.problem.advice)
         elif report:
             outcome = report.outcome
-            self.say(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {outcome.advice}".strip())
+            advice = "" if remedy and outcome.advice.startswith("Try again") else outcome.advice  # The button says it.
+            self.say(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {advice}".strip())
             self.export.setText("Crash report…" if outcome.status is Status.CRASH else "Export report…")
         else:
             self.say(Standing("idle", "muted", ""), "Not loaded.", "Press Load to try it in ONNX Runtime.")

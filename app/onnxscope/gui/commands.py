@@ -79,7 +79,7 @@ class Commands(QObject):
     def explain_a_log(self) -> None:
         from onnxscope.gui.dialogs.paste import PasteDialog
 
-        PasteDialog(self._window, self._workspace.inbox.paste).open()
+        PasteDialog(self._window, self._workspace.inbox.paste, self.take).open()
 
     def explain_the_clipboard(self) -> None:
         self.take(QApplication.clipboard().mimeData())

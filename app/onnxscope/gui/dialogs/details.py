@@ -17,6 +17,6 @@ class DetailsDialog(Dialog):
         verdict = Notice()
         verdict.say(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {outcome.advice}".strip())
         cards = (*what_happened(report), *last_log_lines(report), *circumstances(report))
-        body = scrolling(panel(column(*cards, STRETCH, margin=MARGIN, gap=MARGIN)))
+        body = scrolling("Details", panel(column(*cards, STRETCH, margin=MARGIN, gap=MARGIN)))
         self.setLayout(column(verdict, body, row(STRETCH, button("Close", self.accept), margin=MARGIN), gap=0))
         self.resize(860, 620)

@@ -19,7 +19,7 @@ from onnxscope.process.emulator import SUGGESTED, known_cpu
 from onnxscope.process.memory import spare_memory
 from onnxscope.trial.setup import Limits, OptLevel, Setup, optimizer_names
 
-_OWN_CPU = "this machine's"
+_OWN_CPU = "none"
 _LIBRARIES = "Libraries (*.so *.so.* *.dll *.dylib);;All files (*)"
 
 
@@ -62,7 +62,7 @@ class OptionsDialog(Dialog):
             ("Memory &arena", self.arena),
             ("Memory patter&n", self.memory_pattern),
             ("&Profiling", self.profile),
-            ("&CPU", self.cpu),
+            ("Emulated &CPU", self.cpu),
             ("Time&out", self.timeout),
             ("&Memory limit", self.memory),
         ):

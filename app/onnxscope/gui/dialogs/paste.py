@@ -2,23 +2,29 @@
 
 from collections.abc import Callable
 
+from PySide6.QtCore import QMimeData
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
 from onnxscope.gui.widgets.code import CodeView
+from onnxscope.gui.widgets.drops import accept_as_copy
 
 _WHAT = (
     "Paste a logcat, a tombstone, a Crashlytics or Sentry trace, an Apple crash file, a backtrace, a Windows event, an "
-    "ONNX Runtime log, or just an exit code. A file can be dropped on the window. Nothing is sent anywhere."
+    "ONNX Runtime log, or just an exit code. Or drop its file here. Nothing is sent anywhere."
 )
 
 
 class PasteDialog(Dialog):
-    def __init__(self, parent: QWidget, explain: Callable[[str], object]) -> None:
+    def __init__(self, parent: QWidget, explain: Callable[[str], object], take: Callable[[QMimeData], object]) -> None:
         super().__init__(parent, "Explain a crash")
         self.text = CodeView("The log")
         self.text.setReadOnly(False)
+        self.text.setAcceptDrops(False)  # It would show a file's address.
+        self.setAcceptDrops(True)
+        self._take = take
         self.text.setPlaceholderText("such as -1073741819")
         self.confirm = button("Explain", self.accept, primary=True)
         self.confirm.setShortcut("Ctrl+Return")
@@ -29,3 +35,11 @@ class PasteDialog(Dialog):
         self.setLayout(column(Label(_WHAT, wrap=True), self.text, actions, margin=18, gap=10))
         self.text.setFocus()
         self.resize(820, 460)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        accept_as_copy(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
+        self.reject()
+        self._take(event.mimeData())

@@ -42,9 +42,9 @@ class ReportPage(QWidget):
         self.result = Notice(self._details)
         self.monitor = Monitor()
         self.monitor.show_report(report)
-        side = [*report_cards.circumstances(report), report_cards.facts_card("Model", facts.model_facts(report))]
+        main = [*report_cards.what_happened(report), report_cards.facts_card("Model", facts.model_facts(report))]
         body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        body.addWidget(card_columns(report_cards.what_happened(report), side))
+        body.addWidget(card_columns(main, report_cards.circumstances(report)))
         body.addWidget(self.monitor)
         body.setStretchFactor(0, 1)
         body.setSizes([1000, 200])

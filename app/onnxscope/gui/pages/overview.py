@@ -37,7 +37,7 @@ class OverviewPage(Page):
     def __init__(self, show_node: Callable[[str], None]) -> None:
         super().__init__()
         self._show_node = show_node
-        self._area = scrolling()
+        self._area = scrolling("Overview")
         self._area.setAccessibleName("Overview")
         self.setLayout(column(self._area))
         self._summary: Summary | None = None
@@ -111,7 +111,7 @@ def _checker_note(document: Document) -> str:
 
 def _findings(findings: Sequence[Finding], checker_note: str, show_node: Callable[[str], None]) -> Card:
     card = Card("Findings")
-    card.note.setText(f"{len(findings) or 'None'}   {checker_note}")
+    card.note.setText(" · ".join(filter(None, (str(len(findings) or "None"), checker_note))))
     for finding in findings[:_MOST_FINDINGS]:
         standing = BY_SEVERITY[finding.severity]
         line = row()

@@ -85,6 +85,9 @@ class Diagnosing(QObject):
                 self.running = False
                 if folder is self._folder:  # Or the model has been read again since.
                     self.report, self.problem = (None, result) if isinstance(result, UserError) else (result, None)
+                    is_still_wanted = document.activity == "Diagnosing"
+                    if is_still_wanted and self.report and self.diagnosis and self.diagnosis.failure_rate[0]:
+                        document.adopt(self.report, self.supplied)
                 document.end_errand(stop)
                 workspace.catalogue.refresh()
                 self.changed.emit()

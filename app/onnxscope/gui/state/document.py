@@ -161,6 +161,11 @@ class Document(QObject):
         self.changed.emit()
         return self._errand
 
+    def adopt(self, report: "Report", supplied: "Mapping[str, Data]") -> None:
+        """Make an errand's finding the verdict, and what is exported."""
+        self.report, self.supplied = report, supplied
+        self.changed.emit()
+
     def end_errand(self, errand: threading.Event) -> None:
         if errand is self._errand:
             self.activity = self._errand = None

@@ -130,8 +130,8 @@ def panel(layout: QLayout, role: str = "") -> QFrame:
     return frame
 
 
-def scrolling(content: QWidget | None = None) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
+def scrolling(name: str, content: QWidget | None = None) -> QScrollArea:
+    area = named(QScrollArea(widgetResizable=True), name)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     if content:
@@ -143,7 +143,7 @@ def card_columns(main: Sequence[QWidget], side: Sequence[QWidget]) -> QScrollAre
     layout = row(margin=MARGIN, gap=MARGIN)
     for cards, share in ((main, 3), (side, 2)):
         layout.addLayout(column(*cards, STRETCH, gap=MARGIN), share if cards else 0)
-    return scrolling(panel(layout))
+    return scrolling("Details", panel(layout))
 
 
 def swap(layout: QLayout, old: QWidget, new: W) -> W:

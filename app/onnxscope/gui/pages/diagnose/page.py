@@ -29,7 +29,7 @@ class DiagnosePage(Page):
         self.diagnose = button("Diagnose", self.start, primary=True)
         self._report = button("Report…", self._export, tip="With the answer and every trial")
         self.summary = Label("", "heading", wrap=True)
-        self.trials, self._answer = Trials(), scrolling()
+        self.trials, self._answer = Trials(), scrolling("The answer")
         self._empty = EmptyState("play", "Press Diagnose", _HOW)
         self._found = QSplitter(childrenCollapsible=False)
         self._found.addWidget(self._answer)

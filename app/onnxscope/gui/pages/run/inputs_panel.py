@@ -38,7 +38,7 @@ class InputsPanel(QWidget):
         self._runner: Runner | None = None
         self._built_for: object = None
         self._shown: Preview | None = None
-        self._area = named(scrolling(), "Inputs")
+        self._area = scrolling("Inputs")
         self.setLayout(column(self._area))
         self.setMinimumWidth(340)
 

@@ -14,7 +14,7 @@ from tests.support.models import CRASHING, HEALTHY
 from tests.support.processes import as_json, onnxscope, refusal
 from tests.support.runtimes import compile_library
 
-STORED = next((FOLDER.parent / "stored").glob("report-1*"))
+STORED = FOLDER.parent / "stored"
 
 
 @pytest.fixture
@@ -107,7 +107,10 @@ def test_damaged_newer_and_swelling_reports_are_refused(crash, monkeypatch):
 
 
 def test_a_report_of_the_first_format_opens():
-    assert opening.open_report(STORED).report.outcome.status == "crash"
+    assert opening.open_report(STORED / "report-1.json").report.outcome.status == "crash"
+    report = opening.open_report(STORED / "report-1-diagnosed.json").report
+    assert (report.outcome.signature, len(report.outcome.backtrace)) == ("SIGSEGV-20423c", 3)
+    assert report.diagnosis.workarounds[0].setup.disabled_optimizers == ("SkipLayerNormFusion",)
 
 
 def test_damage_anywhere_in_a_zip_gives_a_report_or_a_refusal(crash):

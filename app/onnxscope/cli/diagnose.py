@@ -60,7 +60,8 @@ def _tell(diagnosis: Diagnosis) -> None:
 
 def _show(diagnosis: Diagnosis, language: str) -> None:
     say(diagnosis.summary)
-    table("Tried, and works (cheapest first)", [[entry.description, entry.cost] for entry in diagnosis.workarounds])
+    lines = (line for entry in diagnosis.workarounds for line in (entry.description, f"  {entry.cost}"))
+    table("Tried, and works (cheapest first)", [[line] for line in lines if line.strip()])
     snippets = ((entry, snippet) for entry in diagnosis.workarounds for snippet in entry.snippets)
     for entry, snippet in snippets:
         if snippet.language.lower() == language:

@@ -1,0 +1,90 @@
+"""The manual's commands are run, and its links and flags are checked."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from onnxscope.cli import arguments
+from tests.support.logs import ARM_LOGCAT
+from tests.support.models import build, save
+from tests.support.processes import onnxscope
+from tests.support.runtimes import python_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path: path.read_text("utf-8") for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+MODEL = """g (int64[1, n] ids, float[4] noise, float[1, 3, 8, 8] image) => (float[4] y) {
+    ["/encoder/layer.0/Cast"] wide = Cast <to = 1> (ids)
+    ["/encoder/layer.0/Sum"] sum = ReduceSum <keepdims = 0> (wide)
+    mean = ReduceMean <keepdims = 0> (image)
+    "/encoder/Add_output_0" = Add (sum, mean)
+    y = Add ("/encoder/Add_output_0", noise) }"""
+# The tests keep their own copy of each runtime, so that it is installed once.
+PINNED = {"onnxruntime-gpu": "onnxruntime-gpu==1.32.0", "onnxruntime-openvino": "onnxruntime-openvino==1.24.1"}
+RUNTIME = re.compile(r"(?<=runtime[ =])[\w.-]+")
+
+
+def blocks(language):
+    return [block for text in PAGES.values() for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+COMMANDS = sorted(
+    {line for block in blocks("sh") for line in re.findall(r"(?:^|\| )onnxscope ([^#\n]*[^#\s])", block, re.M)}
+)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """With every file that the manual names."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "desktop"))
+    shutil.copy(save(build(MODEL), tmp_path / "model.onnx"), "voice.onnx")
+    save(build("g (float[2] mel) => (float[2] y) { y = Neg (mel) }"), tmp_path / "vocoder.onnx")
+    np.savez("all.npz", ids=[[1, 2]], noise=np.ones(4, "f"), image=np.ones((1, 3, 8, 8), "f"))
+    np.savez("acoustic-outputs.npz", mel=np.ones(2, "f"))
+    Image.new("RGB", (20, 20)).save("cat.jpg")
+    Path("logcat.txt").write_text(ARM_LOGCAT)
+    Path("hs_err_pid77.log").write_text("#  SIGSEGV (0xb) at pc=0x00007f31, pid=77, tid=78\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="`desktop add` would change this machine's own associations")
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_documented_command_works(folder, command):
+    words = shlex.split(RUNTIME.sub(lambda name: str(python_of(PINNED.get(name[0], name[0]))), command))
+    if words[0] not in arguments.SUBCOMMANDS:
+        words += ["--screenshot", "window.png"]
+    if words[0] in ("replay", "machines"):
+        onnxscope("run", "model.onnx", "--report", "crash.zip")
+    done = onnxscope(*words, input=ARM_LOGCAT)
+    assert done.returncode in ((0, 1) if "cuda" in command else (0,)), done.stdout + done.stderr
+
+
+def test_the_documented_program_works(folder):
+    [program] = blocks("python")
+    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PATH": path}, text=True)
+    assert printed.startswith("ok ")
+
+
+def test_each_flag_is_documented():
+    parsers = [arguments.window_parser(), *map(arguments.subcommand_parser, arguments.SUBCOMMANDS)]
+    flags = {flag for parser in parsers for flag in re.findall(r"(?<![\w-])--[a-z-]+\w", parser.format_usage())}
+    assert flags - set(re.findall(r"--[a-z-]+", " ".join(PAGES.values()))) == set()
+
+
+def test_each_link_leads_somewhere():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            titles = re.findall(r"^#+ (.*)", PAGES.get(target.resolve(), ""), re.MULTILINE)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -31,8 +31,9 @@ assert "PySide6.QtCore" not in sys.modules, "every worker would load Qt"
 for module in pkgutil.walk_packages(onnxscope.__path__, "onnxscope."):
     try:
         importlib.import_module(module.name)
-    except (AssertionError, ModuleNotFoundError) as error:  # A module for another system refuses.
-        if getattr(error, "name", None) not in (None, "winreg", "_winapi", "msvcrt", "fcntl", "resource"):
+    except (AssertionError, AttributeError, ModuleNotFoundError) as error:
+        # The other errors come from modules for another system.
+        if isinstance(error, ImportError) and error.name not in sys.stdlib_module_names:
             raise
 """
 

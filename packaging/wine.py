@@ -91,9 +91,9 @@ def set_up() -> None:
         for font in Path("/usr/share/fonts").rglob("DejaVuSans*.ttf"):
             shutil.copy(font, CACHE / "fonts")
         run(["winecfg", "-v", "win10"])
-        # Where Windows has it, for programs that lie apart from Python, such as a bundle.
-        runtime = shutil.copy(PYTHON / "ucrtbase.dll", CACHE)
-        Path(runtime).replace(CACHE / "prefix" / "drive_c" / "windows" / "system32" / "ucrtbase.dll")
+        if (runtime := PYTHON / "ucrtbase.dll").exists():
+            # To where Windows has it, for programs that lie apart from Python, such as a bundle.
+            runtime.replace(CACHE / "prefix" / "drive_c" / "windows" / "system32" / "ucrtbase.dll")
         stamp.write_text(wanted.hexdigest())
 
 

@@ -27,7 +27,8 @@ PYTHON_VERSION = "3.11"
 QT = "6.8.3"
 # Wine's own C and C++ runtimes lack functions that numpy and ONNX Runtime call, so Microsoft's come first.
 NATIVE = "ucrtbase,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,concrt140"
-CORE_TESTS = ["windows", "base", "model", "layout", "tensors", "process", "trial", "report", "compare", "cli"]
+CORE_TESTS = ["windows", "base", "model", "layout", "tensors", "process", "trial", "report", "compare"]
+CORE_TESTS += ["cli/test_commands.py", "cli/test_graph_commands.py", "cli/test_run_inputs.py"]
 
 
 def windows_path(path: Path) -> str:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from onnxscope.base.errors import file_error
 from onnxscope.base.files import resource
-from onnxscope.desktop import FILE_KINDS, SUMMARY, FileKind, window_command
-from onnxscope.desktop.shortcut import write_shortcut
+from onnxscope.desktop import FILE_KINDS, SUMMARY, FileKind, shortcut, window_command
 
 assert sys.platform == "win32"
 
@@ -35,7 +34,7 @@ def add() -> list[str]:
             _set(rf"{suffix}\OpenWithProgids", ours, "")
             _set(suffix, "", ours)
         _shortcut().parent.mkdir(parents=True, exist_ok=True)
-        write_shortcut(_shortcut(), program, subprocess.list2cmdline(arguments), icon, SUMMARY)
+        shortcut.write_shortcut(_shortcut(), program, subprocess.list2cmdline(arguments), icon, SUMMARY)
     except OSError as error:
         raise file_error(error, "the registry or the Start menu", "write") from error
     _tell_explorer()

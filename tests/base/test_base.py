@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from onnxscope.base import settings, text
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
 from onnxscope.base.units import format_duration, format_size, parse_size
+from tests.support.processes import eventually
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -79,3 +81,11 @@ def test_the_scratch_folder_of_a_killed_process_is_swept(tmp_path, monkeypatch):
     assert Path(left).exists()
     subprocess.run([sys.executable, "-c", use], check=True, capture_output=True)
     assert not Path(left).exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="on Windows the next process sweeps")
+def test_scratch_files_go_away_after_a_kill(tmp_path):
+    code = "import os; from onnxscope.base import scratch; print(scratch.new_folder(), flush=True); os.kill(os.getpid(), 9)"
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
+    assert done.stdout.startswith(bytes(tmp_path))
+    eventually(lambda: not list(tmp_path.iterdir()), 10)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support import downloads
+from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY
 from tests.support.processes import ONNXSCOPE, as_json, eventually, onnxscope, refusal, workers_of
@@ -31,7 +32,7 @@ def test_the_keys_of_an_outcome():
 
 def test_what_people_read():
     assert "image  float32  [batch, 3, 64, 64]" in onnxscope("inspect", HEALTHY).stdout
-    assert "crashed (SIGSEGV) while optimizing" in onnxscope("run", CRASHING).stdout.splitlines()[0]
+    assert f"crashed ({SEGV}) while optimizing" in onnxscope("run", CRASHING).stdout.splitlines()[0]
 
 
 def test_inspect_imports_nothing_heavy():

@@ -1,6 +1,7 @@
 import numpy as np
 import onnx
 
+from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import HEALTHY
 from tests.support.processes import as_json, refusal
@@ -28,4 +29,4 @@ def test_a_node_that_crashes_is_cut_out_with_its_inputs(tmp_path):
     as_json(
         "cut", Case("split-unnamed-outputs-buried").model(tmp_path), "--node", "node_141", "--out", tmp_path / "p.onnx"
     )
-    assert as_json("run", tmp_path / "p.onnx", "--inputs", tmp_path / "p.inputs.npz")["signal"] == "SIGSEGV"
+    assert as_json("run", tmp_path / "p.onnx", "--inputs", tmp_path / "p.inputs.npz")["signal"] == SEGV

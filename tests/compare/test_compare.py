@@ -17,6 +17,7 @@ from onnxscope.trial.recording import Timeline
 from onnxscope.trial.setup import Limits, OptLevel, Setup
 from onnxscope.trial.timing import Latency
 from tests.support import downloads
+from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import CRASHING, HEALTHY, build, save
 from tests.support.processes import as_json, onnxscope, refusal
@@ -36,7 +37,7 @@ def test_a_crash_is_a_row_with_a_report_and_the_others_go_on(tmp_path):
     assert result["results"][1]["latency_ms"]["p95"] >= result["results"][1]["latency_ms"]["median"] > 0
     assert "stands in as the baseline" in result["summary"]
     with zipfile.ZipFile(tmp_path / "1-crash.zip") as report:
-        assert b"SIGSEGV" in report.read("report.md")
+        assert SEGV.encode() in report.read("report.md")
 
 
 def test_a_random_model_blames_no_setup():

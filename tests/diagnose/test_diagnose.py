@@ -22,6 +22,7 @@ from onnxscope.tensors.inputs import Request
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, OptLevel, Setup
 from onnxscope.trial.timing import Latency
+from tests.support.crashes import SEGV, SEGV_CODE
 from tests.support.failures import Case
 from tests.support.models import CRASHING, HEALTHY, build, save
 from tests.support.processes import as_json
@@ -55,7 +56,7 @@ def test_a_crash_is_pinned_shrunk_anonymized_repaired_and_reported(tmp_path):
     load = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
     for key in ("minimal_model", "anonymized_model"):
         onnx.checker.check_model(found[key])
-        assert subprocess.run([sys.executable, "-c", load, found[key]]).returncode < 0
+        assert subprocess.run([sys.executable, "-c", load, found[key]]).returncode == SEGV_CODE
     assert b"norm_scale" not in Path(found["anonymized_model"]).read_bytes()
     assert as_json("run", found["repaired_model"])["status"] == "ok"
     with zipfile.ZipFile(tmp_path / "r.zip") as zipped:
@@ -163,7 +164,7 @@ def test_stop_gives_the_best_answer_so_far(tmp_path):
     plan = Plan(Planner(read_model(CRASHING)), Request())
     brief = case.Brief(Setup(), Limits(), tmp_path)
     found = detective.diagnose(case.Case(plan, brief, stop, lambda so_far: so_far.optimizers and stop.set()))
-    assert "crashes (SIGSEGV) in SkipLayerNormFusion" in found.summary
+    assert f"crashes ({SEGV}) in SkipLayerNormFusion" in found.summary
     assert "cut short" in found.unknowns[0]
 
 

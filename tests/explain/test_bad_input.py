@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onnxscope.base.errors import CancelledError, UserError
-from onnxscope.process.demangle import demangle
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
+from onnxscope.process.demangle import demangle
 from tests.support.models import HEALTHY
 
 LOGS = {path.name: path.read_text("utf-8") for path in sorted(Path(__file__).with_name("logs").iterdir())}

@@ -103,7 +103,7 @@ def test_logcat_among_the_lines_of_other_processes(layout):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-8-sig"])
 def test_as_windows_saves_it(name, encoding, tmp_path):
     if name == "windows-chinese.txt" and encoding.endswith("e"):
-        pytest.skip("Without a mark, UTF-16 shows only in ASCII characters.")
+        encoding = "utf-16"  # Without its mark, UTF-16 shows only in ASCII characters.
     (tmp_path / "log").write_bytes(log(name).replace("\n", "\r\n").encode(encoding))
     assert gist(explain_file(tmp_path / "log")) == EXPECTED[name]
 

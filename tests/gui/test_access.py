@@ -76,3 +76,13 @@ def test_the_layout_comes_back_after_a_restart(qtbot, window, opened):
     again.workspace.open([HEALTHY])
     wait(qtbot, lambda: again.monitor and again.is_drawn and not again.workspace.current.busy)
     assert (again.models.width(), again.monitor.height()) == sizes
+
+
+def test_tab_passes_through_the_side_lists_without_changing_what_is_shown(qtbot, window, opened):
+    opened(HEALTHY)
+    document = opened(CRASHING)
+    window.workspace.inbox.paste("Killed")
+    window.models.list.setCurrentRow(1)
+    for _ in range(30):
+        window.focusNextChild()
+        assert (window.workspace.current, window.workspace.inbox.current) == (document, None)

@@ -65,7 +65,7 @@ def test_several_files_line_up_and_a_damaged_one_says_so(qtbot, window, tmp_path
     (tmp_path / "cut.zip").write_bytes((tmp_path / "laptop.zip").read_bytes()[:900])
     drop(window, *sorted(tmp_path.glob("*.[zt][ix][pt]")))
     page = shown(qtbot, window)
-    assert [row[1] for row in cells(page.table)] == ["ok", "SIGILL", "SIGILL"]
+    assert [row[1] for row in cells(page.table)] == ["runs", "SIGILL", "SIGILL"]
     assert "All 2 failing ones have the system Android" in words(page.verdict)
     window.models.inbox.list.setCurrentRow(1)
     assert "cut.zip is damaged" in words(shown(qtbot, window))

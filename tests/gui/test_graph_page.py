@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, Qt, QUrl
 from PySide6.QtGui import QImage
 
 from onnxscope.gui.dialogs.tensor import TensorDialog
-from onnxscope.gui.state.graph import Highlight
+from onnxscope.gui.state.graph import OVERLAYS, Highlight
 from tests.support import downloads
 from tests.support.models import HEALTHY
 from tests.support.processes import as_json
@@ -94,14 +94,14 @@ def test_a_weight_and_a_tensor_s_value(qtbot, window, page_for):
 )
 def test_overlays(qtbot, page_for, name, note):
     page = page_for(HEALTHY)
-    page.overlay.textActivated.emit(name)
+    page.overlay.activated.emit(OVERLAYS.index(name))
     assert wait(qtbot, lambda: page.state.overlay).notes[find(qtbot, page, "/block/Conv")].endswith(note)
     assert page.legend.isVisible()
 
 
 def test_the_first_nan_is_found(qtbot, page_for, model_file):
     page = page_for(model_file("g (float[4] x) => (float[4] y) { a = Neg (x) [root] b = Sqrt (a) y = Abs (b) }"))
-    page.overlay.textActivated.emit("First NaN")
+    page.overlay.activated.emit(OVERLAYS.index("First NaN"))
     wait(qtbot, lambda: selected(page) == ["root"])
 
 
@@ -136,3 +136,17 @@ def test_a_finding_and_an_error_link_to_their_node(qtbot, window, opened, model_
     opened(model_file(graph[place]))
     press(getattr(window, place), "Show node")
     wait(qtbot, lambda: window.is_drawn and selected(window.page.inner) == ["culprit"])
+
+
+def test_a_cut_keeps_the_nodes_that_are_folded_away_and_opens_with_its_inputs(qtbot, opened, page_for, model_file):
+    model = model_file(
+        "g (float[n, 2] x) => (float[n, 2] y) { a = Neg (x) size = Shape (a) [again] y = Reshape (a, size) }"
+    )
+    page = page_for(model)
+    page.fold.click()
+    wait(qtbot, lambda: not page.state.arranging)
+    page.state.pick(find(qtbot, page, "again"))
+    page.state.save_selection(part := model.with_name("part.onnx"))
+    wait(qtbot, lambda: "Saved 2 nodes" in page.status.text())
+    document = opened(part)
+    assert list(page.window().workspace.runner_of(document).inputs.sources) == ["a"]

@@ -63,9 +63,9 @@ def test_of_a_folder_only_the_selected_model_is_loaded(qtbot, window, opened, tm
     (tmp_path / "c.onnx").write_text("<html>")
     opened(tmp_path / "a", tmp_path / "b", tmp_path / "c.onnx")
     states = lambda: [window.models.list.item(row).text().partition(" ·")[0] for row in range(3)]  # noqa: E731
-    wait(qtbot, lambda: states() == ["a/model.onnx\nFine", "b/model.onnx\nNot loaded", "c.onnx\nCannot be opened"])
+    wait(qtbot, lambda: states() == ["a/model.onnx\nLoads", "b/model.onnx\nNot loaded", "c.onnx\nCannot be opened"])
     window.models.list.setCurrentRow(1)
-    wait(qtbot, lambda: states()[1].endswith("Fine"))
+    wait(qtbot, lambda: states()[1].endswith("Loads"))
     assert len(workers_of()) == 1
     window.models.list.setCurrentRow(2)
     assert "an HTML page" in words(window)

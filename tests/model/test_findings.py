@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from onnxscope.base.errors import UserError
@@ -71,6 +73,7 @@ def test_external_data_may_not_leave_the_folder(tmp_path, location):
         read_tensor(model, model.graph.initializers[0])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
 def test_external_data_through_the_links_of_a_hugging_face_cache(tmp_path):
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main"
     with_external_data(blobs)

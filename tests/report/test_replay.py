@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from onnxscope.base.errors import UserError
 from onnxscope.report import opening
+from tests.support.crashes import SEGV
 from tests.support.failures import FOLDER, Case
 from tests.support.models import CRASHING, HEALTHY
 from tests.support.processes import as_json, onnxscope, refusal
@@ -36,10 +38,11 @@ def edited(path, change=lambda record: None, name="edited.zip", folder="", **fil
 def test_a_crash_replays_from_its_own_zip_and_a_flag_cures_it(crash):
     found = as_json("replay", edited(crash, folder="packed again/"), status=1)
     assert (found["status"], found["same"], found["differences"]) == ("crash", True, [])
-    assert "same place" in found["verdict"]
+    assert ("same place" if sys.platform == "linux" else "same thing") in found["verdict"]
     cured = as_json("replay", crash, "--disable-optimizer", "SkipLayerNormFusion", status=0)
     assert (cured["same"], cured["verdict"]) == (False, "It does not happen here.")
-    assert "skip_layer_norm_fusion.cc" in zipfile.ZipFile(crash).read("report.md").decode()
+    if sys.platform == "linux":  # Hints come from ELF files.
+        assert "skip_layer_norm_fusion.cc" in zipfile.ZipFile(crash).read("report.md").decode()
 
 
 def test_the_model_is_asked_for_and_checked(tmp_path):
@@ -122,7 +125,7 @@ def test_damage_anywhere_in_a_zip_gives_a_report_or_a_refusal(crash):
         at = len(whole) - back - len(noise)
         damaged.write_bytes(whole[:at] + noise + whole[at + len(noise) :])
         try:
-            assert opening.open_report(damaged).report.outcome.signal == "SIGSEGV"
+            assert opening.open_report(damaged).report.outcome.signal == SEGV
         except UserError as error:
             assert error.advice
 
@@ -147,6 +150,6 @@ def test_the_table_of_machines_points_out_what_the_failing_ones_share(crash):
     ]
     crash.with_name("phone.txt").write_text("F/libc (812): Fatal signal 4 (SIGILL), code 1, fault addr 0x7f in tid 812")
     assert [row["result"] for row in as_json("machines", reports[2], crash.with_name("phone.txt"))["machines"]] == [
-        "ok",
+        "loads",
         "SIGILL",
     ]

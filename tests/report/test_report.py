@@ -1,7 +1,6 @@
 import hashlib
 import json
 import shutil
-import signal
 import subprocess
 import sys
 import zipfile
@@ -14,6 +13,7 @@ import pytest
 from onnxscope.base.errors import UserError
 from onnxscope.report import archive, history
 from onnxscope.report.masking import Masker
+from tests.support.crashes import DIVISION_CODE, DIVISION_WORDS, SEGV, SEGV_CODE, SEGV_WORDS
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, build, save, with_external_data
 from tests.support.processes import as_json, onnxscope, refusal
@@ -48,7 +48,7 @@ def test_what_a_report_holds(report):
     folder = report(CRASHING)
     assert files(folder) == PUBLIC
     record = json.loads((folder / "report.json").read_text())
-    assert (record["format_version"], record["outcome"]["signal"]) == (1, "SIGSEGV")
+    assert (record["format_version"], record["outcome"]["signal"]) == (1, SEGV)
     assert record["model_sha256"] == hashlib.sha256(CRASHING.read_bytes()).hexdigest()
     assert record["system"]["cpu_features"]
     for heading in ("Describe the issue", "To reproduce", "OS Version", "Execution Provider"):
@@ -58,14 +58,14 @@ def test_what_a_report_holds(report):
     assert "src=" not in page
     assert "href=" not in page
     assert "SkipLayerNormFusion" in (folder / "onnxruntime.log").read_text()[-500:]
-    assert repro(folder, CRASHING).returncode == -signal.SIGSEGV
+    assert repro(folder, CRASHING).returncode == SEGV_CODE
 
 
 @pytest.mark.parametrize(
     ("name", "status", "words"),
     [
-        ("split-unnamed-outputs", -signal.SIGSEGV, "Segmentation"),
-        ("int-div-overflow", -signal.SIGFPE, "Floating"),
+        ("split-unnamed-outputs", SEGV_CODE, SEGV_WORDS),
+        ("int-div-overflow", DIVISION_CODE, DIVISION_WORDS),
         ("gather-token-out-of-range", 1, "out of data bounds"),
         ("loop-never-ends", 1, "Timeout"),
         ("long-input-square-mask", 1, "Out of memory"),
@@ -99,6 +99,7 @@ def test_the_user_and_the_environment_stay_private(report, tmp_path, monkeypatch
     home = tmp_path / "people" / "mirela"
     for name, value in {
         "HOME": home,
+        "USERPROFILE": home,
         "LOGNAME": "mirela",
         "ORT_X": home / "x",
         "ORT_TOKEN": "s3cret",
@@ -108,6 +109,7 @@ def test_the_user_and_the_environment_stay_private(report, tmp_path, monkeypatch
     model = with_external_data(home / "mirela_models", "absent.bin")
     folder = report(model)
     everything = "".join((folder / name).read_text() for name in PUBLIC)
+    everything = everything.replace("\\\\", "/")  # Windows's separator, as JSON writes it.
     assert "~/<user>_models/model.onnx" in everything
     assert '"ORT_X": "~/x"' in everything
     assert "mirela" not in everything

@@ -13,6 +13,7 @@ from onnxscope.trial.recording import MAX_SAMPLES, Recording
 from onnxscope.trial.remedy import remedy_for
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, OptLevel, Setup
+from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, with_external_data
 from tests.support.processes import eventually
@@ -42,7 +43,7 @@ def test_a_crash_names_its_signal_phase_and_optimizer_and_keeps_its_last_line():
     """On ONNX Runtime 1.32."""
     with Session(read_model(CRASHING)) as session:
         outcome = session.load()
-    assert (outcome.status, outcome.stage, outcome.signal) == (Status.CRASH, Stage.LOAD, "SIGSEGV")
+    assert (outcome.status, outcome.stage, outcome.signal) == (Status.CRASH, Stage.LOAD, SEGV)
     assert (outcome.phase, outcome.optimizer) == ("optimizing", "SkipLayerNormFusion")
     assert "not short of memory" in outcome.message
     assert "Applying graph transformer SkipLayerNormFusion" in "".join(session.recording.last_lines(2))
@@ -85,7 +86,7 @@ def test_memory_past_the_limit_and_memory_that_the_system_refuses(model_file):
         assert words in outcome.message
 
 
-@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("how", ["stop"] if os.name == "nt" else ["stop", "kill"])
 def test_a_run_that_is_ended_from_outside(tmp_path, how):
     case = Case("loop-never-ends")
     with Session(read_model(case.model(tmp_path))) as session:

@@ -1,6 +1,7 @@
-"""Temporary files. Each process has one folder; a killed process's folder is swept by the next."""
+"""Temporary files. Each process has one folder, which goes away also after a kill."""
 
 import atexit
+import os
 import shutil
 import tempfile
 import threading
@@ -39,4 +40,34 @@ def _root() -> Path:
                 remove(folder)
     root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{psutil.Process().pid}-"))
     atexit.register(remove, root)
+    if os.name == "posix":  # Elsewhere, and after a power cut, the next process sweeps it.
+        with suppress(OSError):
+            _hire_a_sweeper(root)
     return root
+
+
+def _hire_a_sweeper(root: Path) -> None:
+    """A shell that waits on a pipe from us. If that closes without a word, we were killed."""
+    import subprocess
+
+    # Twice, since a worker may still be writing as it dies.
+    script = 'exec 3<&0; { read _ <&3 || { rm -rf -- "$1"; sleep 1; rm -rf -- "$1"; }; } &'
+    theirs, ours = os.pipe()
+    try:
+        subprocess.call(
+            ["/bin/sh", "-c", script, "sweeper", root],
+            stdin=theirs,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
+    finally:
+        os.close(theirs)
+    atexit.register(_dismiss, ours)
+
+
+def _dismiss(pipe: int) -> None:
+    with suppress(OSError):
+        os.write(pipe, b"\n")

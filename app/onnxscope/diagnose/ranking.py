@@ -28,7 +28,7 @@ def cheapest_first(workarounds: Sequence[Workaround], as_it_is: Latency | None) 
             return f"{words}, {slowdown:.0%} slower than {'now' if as_it_is else 'the fastest'}"
         if as_it_is:
             return f"{words}, no slower than now"
-        return f"{words}, as fast as any" if len(timed) > 1 else words
+        return f"{words}, within the noise of the fastest" if len(timed) > 1 else words
 
     ranked = sorted(workarounds, key=rank)
     return tuple(replace(entry, cost=cost(entry.latency_ms)) if entry.latency_ms else entry for entry in ranked)

@@ -42,21 +42,18 @@ def _variations(case: Case) -> Iterator[tuple[str, Setup]]:
     setup = case.lab.setup
     for runtime in case.brief.runtimes:
         yield f"ONNX Runtime {runtime.title}", replace(setup, runtime=runtime)
-    yield "the CPU provider", replace(setup, providers=())
-    yield "this machine's own CPU", replace(setup, cpu=None)
-    yield "one thread", replace(setup, threads=1)
-    yield "no arena and no memory pattern", replace(setup, arena=False, memory_pattern=False)
-    yield (
-        "the model's path" if setup.from_bytes else "the model's bytes",
-        replace(setup, from_bytes=not setup.from_bytes),
-    )
-    yield "no profiling", replace(setup, profile=False)
-    yield "every optimizer", replace(setup, disabled_optimizers=())
+    yield "using the CPU provider", replace(setup, providers=())
+    yield "running on this machine's own CPU", replace(setup, cpu=None)
+    yield "using one thread", replace(setup, threads=1)
+    yield "turning the arena and memory pattern off", replace(setup, arena=False, memory_pattern=False)
+    yield f"loading from {'a path' if setup.from_bytes else 'bytes'}", replace(setup, from_bytes=not setup.from_bytes)
+    yield "turning profiling off", replace(setup, profile=False)
+    yield "enabling every optimizer", replace(setup, disabled_optimizers=())
 
 
 def _workaround(change: str, setup: Setup, before: Setup) -> Workaround:
     if setup.runtime_in_use == before.runtime_in_use:
-        return Workaround(f"Use {change}.", f"using {change}", setup)
+        return Workaround(f"Avoid it by {change}.", change, setup)
     return Workaround(f"Use {change}.", f"moving to {setup.runtime_in_use.title.removesuffix(' (bundled)')}", setup)
 
 

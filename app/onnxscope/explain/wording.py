@@ -38,7 +38,7 @@ _LAST_MESSAGE = re.compile(
 _STACK_OVERFLOW = re.compile(r"stack overflow|overflowed its stack|stack size exceeded|stack-overflow", re.IGNORECASE)
 _MISALIGNED = re.compile(r"BUS_ADRALN|\(SIGBUS\), code 1\b|EXC_ARM_DA_ALIGN|illegal alignment")
 _REPRODUCE = (
-    "Open the model in onnxscope under the same ONNX Runtime release. If it fails here too, Diagnose finds why."
+    "Load the model in onnxscope under the same ONNX Runtime release. If it fails here too, Diagnose finds why."
 )
 _CHECK_LIBRARY = (
     "Check that the ONNX Runtime library and all that it needs lie beside the program, may be read and executed, "
@@ -256,6 +256,7 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield "Load it with graph optimization off (ORT_DISABLE_ALL). If that cures it, an optimizer is at fault."
     if signal == "STATUS_ACCESS_VIOLATION" and not seen.frames and not seen.stage:
         yield "If you call the C API yourself, check each status and pointer that it returns, and pass paths as UTF-16."
+        yield "Give onnxscope your onnxruntime.dll as the runtime, and it names the C call that dies."
     yield _REPRODUCE
     if not seen.frames:
         yield f"Get a native backtrace. {_how_to_get_frames(seen)}"

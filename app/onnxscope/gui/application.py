@@ -24,6 +24,7 @@ class Application(QApplication):
     """macOS hands over a double-clicked file as an event, not as an argument."""
 
     def __init__(self) -> None:
+        qInstallMessageHandler(_print_unless_noise)
         super().__init__(["onnxscope"])
         self.setWindowIcon(QIcon(str(resource("icons", "app.svg"))))
         if sys.platform == "win32" and not IS_BUNDLE:
@@ -45,7 +46,6 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     # Background threads hand over the GIL often, or each repaint would wait for it many times.
     sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    qInstallMessageHandler(_print_unless_noise)
     application = Application()
     saved = settings.load()
     theme.current.choice = saved.theme

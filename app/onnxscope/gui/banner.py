@@ -10,6 +10,7 @@ from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.standing import BY_STATUS, Standing
 from onnxscope.gui.widgets.basics import IconLabel, Label, button, column, restyle, row
 from onnxscope.trial.outcome import Status
+from onnxscope.trial.remedy import package_to_try
 
 
 class Notice(QFrame):
@@ -41,7 +42,9 @@ class Banner(Notice):
         self.details = button("Details", commands.show_details)
         self.export = button("", commands.export_report)
         self.node = button("Show node", commands.show_failed_node)
-        super().__init__(self.retry, self.node, self.details, self.export, self.diagnose)
+        self._package = ""
+        self.get = button("", lambda: commands.manage_runtimes(release=self._package), primary=True)
+        super().__init__(self.retry, self.node, self.details, self.export, self.get, self.diagnose)
 
     def show_document(self, document: Document, *, offer_diagnose: bool) -> None:
         report = None if document.busy or document.problem else document.report
@@ -50,6 +53,9 @@ class Banner(Notice):
         self.node.setVisible(bool(report and report.outcome.node))
         has_failed = bool(report and not report.outcome.worked and report.outcome.status is not Status.CANCELLED)
         self.diagnose.setVisible(has_failed and offer_diagnose)
+        self._package = package_to_try(report.outcome) if report else ""
+        self.get.setText(f"Get {self._package}…")
+        self.get.setVisible(bool(self._package))
         remedy = report.remedy if report else None
         self.retry.setVisible(remedy is not None)
         self.retry.setText(remedy.title if remedy else "")

@@ -128,10 +128,15 @@ class Commands(QObject):
     def reset_options(self) -> None:
         self._workspace.configure(self._workspace.setup.with_default_options(), self._workspace.limits)
 
-    def manage_runtimes(self, library: Path | None = None) -> None:
+    def manage_runtimes(self, library: Path | None = None, release: str = "") -> None:
         from onnxscope.gui.dialogs.runtimes import RuntimesDialog
 
-        RuntimesDialog(self._window, self._workspace.catalogue, self._workspace.use_runtime).open()
+        workspace = self._workspace
+        dialog = RuntimesDialog(
+            self._window, workspace.catalogue, workspace.setup.runtime_in_use, workspace.use_runtime
+        )
+        dialog.release.setText(release)
+        dialog.open()
         if library:
             self._workspace.catalogue.add(str(library))
 

@@ -20,7 +20,7 @@ class InboxList(QWidget):
         header = row(Label("From elsewhere", "heading"), STRETCH, button("Paste…", commands.explain_a_log))
         header.setContentsMargins(6, 2, 0, 2)
         self.setLayout(column(header, self.list))
-        self.list.currentRowChanged.connect(lambda at: inbox.select(self._shown[at]) if at >= 0 else None)
+        self.list.chosen.connect(lambda position: inbox.select(self._shown[position]))
         inbox.changed.connect(self._refresh)
         theme.current.changed.connect(self._refresh)
         self.hide()
@@ -48,5 +48,5 @@ class InboxList(QWidget):
             return Standing("error", "bad", "Cannot be opened")
         if not item.machine or item.replaying:
             return Standing("busy", "accent", "Replaying…" if item.replaying else "Reading…")
-        word = "Fine" if item.machine.result == "ok" else item.machine.result[:1].upper() + item.machine.result[1:]
+        word = item.machine.result[:1].upper() + item.machine.result[1:]
         return Standing("crash", "bad", word) if item.machine.failed else Standing("ok", "muted", word)

@@ -31,7 +31,7 @@ class ModelList(QFrame):
         header = row(Label("Models", "heading"), STRETCH, button("Open…", commands.open_files))
         header.setContentsMargins(6, 2, 0, 2)
         self.setLayout(column(header, self.list, self.inbox, margin=8))
-        self.list.currentRowChanged.connect(self._on_row_changed)
+        self.list.chosen.connect(self._on_chosen)
         workspace.added.connect(self._on_added)
         workspace.removed.connect(self._on_removed)
         workspace.changed.connect(self._follow_selection)
@@ -60,10 +60,9 @@ class ModelList(QFrame):
         if isinstance(document := self.sender(), Document) and document in self._items:
             self._describe(document)
 
-    def _on_row_changed(self, position: int) -> None:
-        if position >= 0:
-            self._workspace.select(list(self._items)[position])
-            self._workspace.inbox.select(None)
+    def _on_chosen(self, position: int) -> None:
+        self._workspace.select(list(self._items)[position])
+        self._workspace.inbox.select(None)
 
     def _follow_selection(self) -> None:
         # With no model open, the reports and logs move up.
@@ -81,7 +80,9 @@ class ModelList(QFrame):
         path, standing = document.path, standing_of(document)
         # Many models are called model.onnx, in a folder that is called onnx.
         folder = path.parent.parent if path.parent.name == "onnx" else path.parent
-        name = path.name if self._names[path.name] == 1 else f"{folder.name}/{path.name}"
+        # In a Hugging Face cache the folder is a hash, and one above it names the repository.
+        owner = next((part.rpartition("--")[2] for part in path.parts if part.startswith("models--")), folder.name)
+        name = path.name if self._names[path.name] == 1 else f"{owner}/{path.name}"
         size = f" · {format_size(document.inspection.summary.file_size)}" if document.inspection else ""
         self._items[document].setText(f"{printable(name)}\n{standing.word}{size}")
         self._items[document].setIcon(theme.icon(standing.icon, standing.tone))

@@ -64,7 +64,7 @@ class RuntimePicker(_Picker):
         from onnxscope.gui.dialogs.runtimes import RuntimesDialog
 
         self.fill()
-        RuntimesDialog(self.window(), self.catalogue, self.use).open()
+        RuntimesDialog(self.window(), self.catalogue, self.runtime, self.use).open()
 
     def use(self, runtime: Runtime) -> None:
         self.show_runtime(runtime)

@@ -10,7 +10,7 @@ from onnxscope.layout.outline import ROOT, Outline
 
 NEUTRAL = "#8b93a3"
 # From cold to hot. Each figure is also written on its box.
-_RAMP = ("#7b88a6", "#5a72c4", "#7d52b8", "#b0408a", "#d0402b")
+_RAMP = ("#3d8ba3", "#5a72c4", "#7d52b8", "#b0408a", "#d0402b")
 _DISTINCT = ("#2f62d9", "#1f7f55", "#b5483a", "#9a4d94", "#96690a")
 
 

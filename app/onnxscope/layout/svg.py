@@ -11,6 +11,7 @@ from onnxscope.layout.overlay import NEUTRAL, Overlay
 from onnxscope.layout.scene import HEADER, LINE, Scene, is_pill
 from onnxscope.model.values import Value
 
+_LETTER, _LEGEND_LINE = 6, 14
 _STYLE = (
     "text{font:11px 'DejaVu Sans',sans-serif;fill:#fff}.small{font-size:9px;fill:#39435a}"
     "path{fill:none;stroke:#7d8698}.end{marker-end:url(#arrow)}"
@@ -22,7 +23,10 @@ _ARROW = (
 
 
 def to_svg(scene: Scene, types: Mapping[str, Value], overlay: Overlay | None = None) -> str:
-    size = f'width="{scene.width:.0f}" height="{scene.height:.0f}"'
+    labels = [(edge_label(scene.wires[index], types), x, y) for index, (x, y) in labelled_wires(scene).items()]
+    legend = overlay.legend if overlay else ()
+    ends = [x + _LETTER * len(text) for text, x, _ in labels] + [30 + _LETTER * len(words) for _, words in legend]
+    size = f'width="{max([scene.width, *ends]):.0f}" height="{scene.height + _LEGEND_LINE * len(legend):.0f}"'
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" {size}><style>{_STYLE}</style>{_ARROW}<rect {size} fill="#fff"/>'
     ]
@@ -53,8 +57,13 @@ def to_svg(scene: Scene, types: Mapping[str, Value], overlay: Overlay | None = N
         )
         kind = ' class="end"' * wire.meets_its_target
         parts.append(f'<path{kind} d="M{wire.points[0][0]:.1f},{wire.points[0][1]:.1f}{"".join(curves)}"/>')
-    for index, (x, y) in labelled_wires(scene).items():
-        parts.append(_text(edge_label(scene.wires[index], types), x, y + 9, small=True))
+    parts += (_text(text, x, y + 9, small=True) for text, x, y in labels)
+    for line, (colour, words) in enumerate(legend):
+        top = scene.height + _LEGEND_LINE * line
+        parts += [
+            f'<rect x="10" y="{top:.1f}" width="9" height="9" fill="{colour}"/>',
+            _text(words, 24, top + 8, small=True),
+        ]
     return "\n".join([*filter(None, parts), "</svg>\n"])
 
 

@@ -1,13 +1,13 @@
 """Some nodes of the main graph as a model of their own."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
 from onnxscope.base.text import quoted
 from onnxscope.base.units import format_size
 from onnxscope.model import dtypes
-from onnxscope.model.graph import Model, Node
+from onnxscope.model.graph import Graph, Model, Node
 from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere
 from onnxscope.model.protos import pb
 from onnxscope.model.values import Kind, Value
@@ -35,6 +35,20 @@ def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
     results = [name for node in graph.nodes if id(node) in wanted for name in node.outputs if name]
     outputs = [name for name in results if name in needed] or [name for name in results if name not in read]
     return Cut(tuple(kept), tuple(name for name in read if name not in known), tuple(outputs))
+
+
+def with_hidden_sources(graph: Graph, chosen: Sequence[Node], shown: Collection[int]) -> list[Node]:
+    """`chosen`, and the nodes that feed them and could not be chosen. `shown` holds the `id` of each that could."""
+    hidden = {
+        name: node for node in graph.nodes if id(node) not in shown and not node.constant for name in node.outputs
+    }
+    found, waiting = {id(node): node for node in chosen}, list(chosen)
+    while waiting:
+        sources = (hidden[name] for name in waiting.pop().all_inputs() if name in hidden)
+        new = {id(node): node for node in sources if id(node) not in found}
+        found |= new
+        waiting += new.values()
+    return list(found.values())
 
 
 def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelProto":

@@ -14,7 +14,7 @@ from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 
 SUGGESTED = {
-    "x86_64": ("Nehalem", "SandyBridge", "Haswell", "core2duo", "EPYC", "Denverton"),
+    "x86_64": ("Nehalem (no AVX)", "SandyBridge (no AVX2)", "Haswell (no AVX-512)", "EPYC (AMD, AVX2)"),
     "aarch64": ("cortex-a53", "cortex-a72", "cortex-a76", "neoverse-n1"),
 }.get(platform.machine(), ())
 _LISTED = re.compile(r"^(?:x86 | {2})([\w.-]+)", re.MULTILINE)
@@ -29,7 +29,7 @@ def emulated(command: Sequence[str], cpu: str) -> list[str]:
 def known_cpu(written: str) -> str:
     """The name as qemu spells it."""
     names = _cpus(_qemu())
-    if name := names.get(written.strip().lower()):
+    if name := names.get(written.partition("(")[0].strip().lower()):
         return name
     near = [names[key] for key in get_close_matches(written.lower(), names, 3)] or list(SUGGESTED[:3])
     raise UserError(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LOG_SUFFIXES = (".log", ".logcat", ".ips", ".crash", ".out", ".err")
 _A_MODEL_AS_TEXT = re.compile(r'ir_?version|opset_?import|"graph"\s*:', re.IGNORECASE)
+_A_REPORT = re.compile(r'"(peak_memory_bytes|model_stamp|died_at|failure_rate)"\s*:')
 _A_FAILED_DOWNLOAD = re.compile(r"\s*(version https://|<(!doctype|html))", re.IGNORECASE)
 
 
@@ -43,7 +44,7 @@ def kind_of(path: Path) -> Kind:
     start = text.decode(head)
     if not head or not (suffix == ".txt" or text.is_text(head)) or _A_FAILED_DOWNLOAD.match(start):
         return Kind.MODEL
-    if '"format_version"' in start[:100] and '"outcome"' in start:
+    if start.lstrip().startswith("{") and _A_REPORT.search(start):
         return Kind.REPORT
     with suppress(UserError):
         form = sniff(head, path.name)

@@ -10,18 +10,19 @@ from onnxscope.report.opening import Received
 from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.outcome import Status
 
-HEADERS = ("Source", "Result", "OS", "Architecture", "CPU", "Features", "Runtime", "Provider")
+HEADERS = ("Source", "Result", "OS", "Architecture", "CPU or device", "Features", "Runtime", "Provider")
 _COMPARED = {
     "family": "the system",
     "os": "the OS",
     "architecture": "the architecture",
-    "cpu": "the CPU",
+    "cpu": "the CPU or device",
     "runtime": "ONNX Runtime",
 }
 _COMPARED |= {"provider": "the provider", "model": "the model", "options": "the options"}
 _ARCHITECTURES = {"amd64": "x86_64", "aarch64": "arm64"}
 # The features by which ONNX Runtime chooses its kernels.
 _TELLING = "sse4_1 avx avx2 fma f16c avx_vnni avx512f avx512_vnni amx_int8 asimddp asimdhp i8mm bf16 sve sve2 sme sme2"
+_FROM_A_PHONE = "For a phone's CPU features, add what `adb shell cat /proc/cpuinfo` prints to its log."
 
 
 class Machine(Record, kw_only=True):
@@ -68,7 +69,7 @@ def machine_of(source: str, told: Received | Explanation) -> Machine:
     status = report.diagnosis.status if report.diagnosis else outcome.status
     return Machine(
         source=source,
-        result=outcome.signal or status.replace("_", " "),
+        result=outcome.achievement if status == Status.OK else outcome.signal or status.replace("_", " "),
         failed=status not in (Status.OK, Status.CANCELLED),
         os=system.os_version.partition(", kernel")[0],
         architecture=_ARCHITECTURES.get(system.architecture.lower(), system.architecture.lower()),
@@ -85,19 +86,24 @@ def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
     failing, working = ([entry for entry in machines if entry.failed is failed] for failed in (True, False))
     if not failing:
         return ["None of them failed."]
-    shared = dict(_shared(failing))
+    shared = {field: f"{_COMPARED[field]} {value}" for field, value in _shared(failing)}
     subject = "The failing one has" if len(failing) == 1 else f"All {len(failing)} failing ones have"
     if not working:
-        facts = listed([f"{_COMPARED[field]} {value}" for field, value in shared.items()], 8)
-        found = f"{subject} {facts}." if shared else "They share nothing that is known of all."
-        return [found, "Add a report from a machine where it works, to see which differences matter."]
-    found_apart = [
-        f"{subject} {_COMPARED[field]} {value}, and no working one is known to."
-        for field, value in shared.items()
+        found = (
+            f"{subject} {listed(list(shared.values()), 8)}."
+            if shared
+            else "The failing ones differ in all that is known."
+        )
+        return [found, f"Add a report or a log from a machine where it works. {_FROM_A_PHONE}"]
+    apart = [
+        shared[field]
+        for field, value in _shared(failing)
         if (others := {getattr(entry, field) for entry in working} - {""}) and value not in others
     ]
+    found_apart = [f"{subject} {listed(apart, 8)}, unlike the working ones."] * bool(apart)
     found_apart += _features_apart(failing, working, subject)
-    return found_apart or ["Nothing that is known sets the failing ones apart from the working ones."]
+    nothing = ["Nothing that is known sets the failing ones apart from the working ones."]
+    return (found_apart or nothing) + [_FROM_A_PHONE] * any("SIGILL" in m.result and not m.features for m in failing)
 
 
 def as_markdown(machines: Sequence[Machine]) -> str:

@@ -36,8 +36,16 @@ class Masker:
     def __init__(self, home: str, user: str, host: str) -> None:
         rules = []
         if len(parts := re.split(r"[\\/]+", home.rstrip("\\/"))) > 1:
-            # Any separators, since a log may turn them around or double them.
-            rules.append((r"[\\/]+".join(map(re.escape, parts)) + r"(?![^\W_])", "~"))
+            # Any separators, since a log may turn them around or double them. A home such as /root is also a
+            # common folder's name, so it counts only at the start of a path.
+            rules.append(
+                (
+                    r"(?<![\w-])" * (not parts[0] and len(parts) == 2)
+                    + r"[\\/]+".join(map(re.escape, parts))
+                    + r"(?![^\W_])",
+                    "~",
+                )
+            )
         for name, mask in ((host, "<host>"), (host.partition(".")[0], "<host>"), (user, "<user>")):
             if name and name.lower() not in _OUR_OWN_WORDS:
                 rules.append((rf"(?<![^\W_])(?<!<){re.escape(name)}(?![^\W_])", mask))

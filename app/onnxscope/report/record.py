@@ -25,6 +25,7 @@ from onnxscope.trial.recording import Timeline
 from onnxscope.trial.remedy import Remedy, remedy_for
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.verdict import with_optimizer_named
 
 if TYPE_CHECKING:
     from onnxscope.diagnose.case import Case
@@ -104,7 +105,10 @@ def report_of(session: Session, outcome: Outcome, inspection: Inspection, inputs
 def diagnosed_report(case: "Case", inspection: Inspection) -> Report | None:
     if not (first := case.first):
         return None
-    return replace(report_of(first.session, first.outcome, inspection, first.inputs), diagnosis=case.answer())
+    found, outcome = case.answer(), first.outcome
+    if len(found.optimizers) == 1 and not outcome.optimizer:
+        outcome = with_optimizer_named(outcome, found.optimizers[0])
+    return replace(report_of(first.session, outcome, inspection, first.inputs), diagnosis=found)
 
 
 def with_hash(report: Report) -> Report:

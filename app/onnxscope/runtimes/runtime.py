@@ -41,7 +41,8 @@ class Runtime(Record):
             return " ".join(filter(None, [self.version, variant, *plugins]))
         path = Path(self.path)
         place = path.parents[1] if self.kind is RuntimeKind.PYTHON and path.parent.name in ("bin", "Scripts") else path
-        return f"{self.version} ({place.name})" if self.version else place.name
+        name = "library" if self.library and place.name.startswith(("libonnxruntime", "onnxruntime.")) else place.name
+        return f"{self.version} ({name})" if self.version else place.name
 
     @property
     def library(self) -> str | None:

@@ -9,7 +9,7 @@ from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record, replace
-from onnxscope.base.units import MB
+from onnxscope.base.units import MB, counted
 from onnxscope.model.cut import cut_model, plan_cut
 from onnxscope.model.graph import Model, Node
 from onnxscope.model.order import in_order
@@ -115,7 +115,7 @@ class Observer:
             file.write(content)
         if values:
             save(tensors, values)
-        return f"Saved {len(cut.nodes):,} nodes as {path.name}. {note if cut.inputs else ''}".strip()
+        return f"Saved {counted(len(cut.nodes), 'node')} as {path.name}. {note if cut.inputs else ''}".strip()
 
     def _reaching(self, names: Sequence[str], inputs: Mapping[str, Data]) -> Mapping[str, Data]:
         """Only what lies upstream is run, since the selection may be the very part that fails."""

@@ -95,6 +95,11 @@ class Outcome(Record, kw_only=True):
         return self.status in (Status.OK, Status.PROVIDER_UNUSED)
 
     @property
+    def achievement(self) -> str:
+        """A model that was only loaded may yet fail in a run."""
+        return "runs" if self.stage is Stage.RUN else "loads"
+
+    @property
     def as_expected(self) -> bool:
         return self.ok and all(check.matches for check in self.expected)
 

@@ -1,5 +1,7 @@
 """The obvious next thing to try after a failed load."""
 
+import re
+
 from onnxscope.base.records import Record, replace
 from onnxscope.trial import ort_errors, ort_log
 from onnxscope.trial.outcome import Outcome, Status
@@ -23,8 +25,15 @@ def remedy_for(outcome: Outcome, setup: Setup) -> Remedy | None:
         and outcome.optimizer not in setup.disabled_optimizers
         and outcome.status is not Status.TIMEOUT
     ):
-        without = replace(setup, disabled_optimizers=(*setup.disabled_optimizers, outcome.optimizer))
+        without = setup.without(outcome.optimizer)
         return Remedy("Retry without it", f"--disable-optimizer {outcome.optimizer}", without)
     if setup.opt_level is not OptLevel.NONE:
         return Remedy("Retry unoptimized", "--opt-level none", replace(setup, opt_level=OptLevel.NONE))
     return None
+
+
+def package_to_try(outcome: Outcome) -> str:
+    """The one that the verdict names as having the provider that this build lacks."""
+    reason = next(iter(outcome.unused_providers.values()), "") if outcome.status is Status.PROVIDER_UNUSED else ""
+    named = re.search(r"the runtime (onnxruntime-[\w-]+)", reason)
+    return named[1] if named else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from onnxscope.base.records import replace
 from onnxscope.base.text import shorten
 from onnxscope.base.units import counted, format_duration, format_size, listed
-from onnxscope.process.ending import Ending
+from onnxscope.process.ending import Ending, meaning_of
 from onnxscope.process.native.fault import NULL_POINTER, STACK_OVERFLOW, Fault
 from onnxscope.runtimes.providers import is_accelerated, title_of
 from onnxscope.trial import ort_errors, ort_log
@@ -22,6 +22,7 @@ _LOAD_PHASES = {
     ort_log.INITIALIZING: "preparing the weights and kernels",
 }
 _SHARPER_MEANINGS = {NULL_POINTER: "it followed a null pointer", STACK_OVERFLOW: "it ran out of stack"}
+_AFTER = ", in the step after "
 _MORE_MEMORY = {
     Stage.START: "Raise the memory limit: it is too low for ONNX Runtime to start.",
     Stage.LOAD: "Raise the memory limit, or try with optimization off.",
@@ -164,6 +165,15 @@ def say(outcome: Outcome, status: Status, headline: str, detail: str = "", advic
     return replace(outcome, status=status, headline=headline, message=f"{headline} {detail}".strip(), advice=advice)
 
 
+def with_optimizer_named(outcome: Outcome, optimizer: str) -> Outcome:
+    """Before 1.29 the log names only the step before, which an experiment can improve on."""
+    start, vague, _ = outcome.headline.partition(_AFTER)
+    if not vague:
+        return outcome
+    headline = f"{start}; disabling {optimizer} cures it."
+    return say(replace(outcome, optimizer=optimizer), outcome.status, headline, outcome.detail)
+
+
 def runtime_name(outcome: Outcome) -> str:
     return f"ONNX Runtime {outcome.runtime_version or ''}".strip()
 
@@ -200,7 +210,10 @@ def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: st
         return say(outcome, Status.CRASH, headline, not_memory, "The model may be fine. Load it again.")
     if outcome.phase == "importing numpy" or _is_in_numpy(outcome):
         headline = f"numpy crashed ({ending}), not ONNX Runtime."
-        return say(outcome, Status.CRASH, headline, "The model is not at fault.", "Try another build of numpy.")
+        advice = "Try another build of numpy."
+        if ending.meaning == meaning_of("SIGILL"):
+            advice = "This numpy needs a newer CPU. A release before 1.19 is installed with an older one."
+        return say(outcome, Status.CRASH, headline, "The model was not tried.", advice)
     meaning = _SHARPER_MEANINGS.get(outcome.fault_meaning, ending.meaning)
     meaning = f"{meaning[:1].upper()}{meaning[1:]}. " if meaning else ""
     headline = f"{name} crashed ({ending}) while {doing}."
@@ -231,7 +244,7 @@ def _doing(outcome: Outcome, finished_optimizer: str | None) -> str:
     doing = _LOAD_PHASES.get(outcome.phase or "", "loading the model")
     if outcome.optimizer:
         return f"{doing}, in {outcome.optimizer}"
-    return f"{doing}, in the step after {finished_optimizer}" if finished_optimizer else doing
+    return f"{doing}{_AFTER}{finished_optimizer}" if finished_optimizer else doing
 
 
 def _peak(outcome: Outcome) -> str:

@@ -83,6 +83,7 @@ class ProvidersDialog(Dialog):
         name = self._states[item.row()].name
         self._order = [other for other in self._order if other != name]
         self._order += [name] * (item.checkState() == Qt.CheckState.Checked)
+        self.table.selectRow(item.row())
         self._summarize()
 
     def _summarize(self) -> None:

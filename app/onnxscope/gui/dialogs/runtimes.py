@@ -7,6 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QTableView, QWidget
 
 from onnxscope.base.units import format_size
+from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.state.catalogue import Catalogue
@@ -25,9 +26,9 @@ _LIBRARIES = "ONNX Runtime (libonnxruntime* onnxruntime*.dll);;All files (*)"
 
 
 class RuntimesDialog(Dialog):
-    def __init__(self, parent: QWidget, catalogue: Catalogue, use: Callable[[Runtime], None]) -> None:
+    def __init__(self, parent: QWidget, catalogue: Catalogue, in_use: Runtime, use: Callable[[Runtime], None]) -> None:
         super().__init__(parent, "Runtimes")
-        self._catalogue, self._use = catalogue, use
+        self._catalogue, self._in_use, self._use = catalogue, in_use, use
         self._listed: list[Runtime] = []
         self.table = Table(
             "Runtimes", ["Version", "Kind", "Size", "Package or path"], stretch=3, numbers=[2], most_rows=None
@@ -96,7 +97,10 @@ class RuntimesDialog(Dialog):
             ]
             self._listed = catalogue.runtimes
             self.table.set_rows([_cells(runtime) for runtime in self._listed])
-            self.table.selectRow(fresh[0] if fresh else 0)
+            used = [index for index, runtime in enumerate(self._listed) if runtime.name == self._in_use.name]
+            for index in used:
+                self.table.set_icon(index, 0, theme.icon("ok", "accent"))
+            self.table.selectRow([*fresh, *used, 0][0])
         idle, kind, text = not catalogue.working, self._selected and self._selected.kind, self.release.text()
         self.status.setText(
             str(catalogue.problem or catalogue.status)

@@ -1,7 +1,7 @@
 """One open model: what was read from it, and its latest trial."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,6 +47,7 @@ class Document(QObject):
         self.activity: str | None = None
         self.comparison: Comparison | None = None
         self.node_to_show: str | None = None
+        self.nodes_to_select: Sequence[str] = ()
         self.runner: Runner | None = None
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}

@@ -1,7 +1,7 @@
 """The graph of one open model: what is open, selected and laid over it."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,13 +17,14 @@ from onnxscope.layout.outline import ROOT, Outline
 from onnxscope.layout.scene import Scene, arrange
 from onnxscope.layout.search import Hit, Index
 from onnxscope.layout.steps import neighbour
+from onnxscope.model.cut import with_hidden_sources
 from onnxscope.model.graph import Format, Model, Node, Weight
 from onnxscope.model.values import Value
 
 if TYPE_CHECKING:
     from onnxscope.gui.state.workspace import Workspace
 
-OVERLAYS = ["Colour: operator", "Provider", "Time", "Weight bytes", "Output bytes", "Error", "First NaN"]
+OVERLAYS = ["Operator", "Provider", "Time", "Weight bytes", "Output bytes", "Error", "First NaN"]
 _SLOW_LAYOUT_MS = 300
 
 
@@ -125,13 +126,13 @@ class GraphState(QObject):
             self.target = item
             self._select([item])
 
-    def reveal(self, item: int) -> None:
+    def reveal(self, item: int, others: Sequence[int] = ()) -> None:
         """Select an item, opening the groups around it."""
         assert self.scene
-        self.target, needed = item, set(self.scene.outline.ancestors(item))
+        self.target, needed = item, {group for one in (item, *others) for group in self.scene.outline.ancestors(one)}
         if not needed <= self.scene.opened:
             self._arrange(self.scene.opened | needed, item)
-        self._select([item])
+        self._select([*others, item])
 
     def toggle(self, item: int) -> None:
         if self.scene and self.scene.outline.children[item]:
@@ -157,6 +158,8 @@ class GraphState(QObject):
 
     def set_view(self, *, fold_shapes: bool, optimized: bool) -> None:
         self.fold_shapes, self.shows_optimized = fold_shapes, optimized
+        if not (optimized or self._insights.working):
+            self._insights.status = ""
         if optimized and not self._insights.optimized:
             self._insights.fetch_optimized()
         else:
@@ -176,6 +179,9 @@ class GraphState(QObject):
         outline = self.scene.outline
         items = (outline.items[index] for chosen in self.selected for index in outline.inside(chosen))
         nodes = [item.node for item in items if item.node and item.in_main_graph]
+        if self.fold_shapes:
+            shown = {id(item.node) for item in outline.items}
+            nodes = with_hidden_sources(outline.model.graph, nodes, shown)
         self._insights.save_cut([user for node in nodes for user in self.origins.get(id(node), [node])], path)
 
     def tell(self, status: str) -> None:
@@ -217,7 +223,10 @@ class GraphState(QObject):
         if (
             found := next((i for i, item in enumerate(items) if item.node and item.node.label == label), None)
         ) is not None:
-            self.reveal(found)
+            wanted = set(self.document.nodes_to_select) - {label}
+            self.reveal(
+                found, [i for i, item in enumerate(items) if wanted and item.node and item.node.label in wanted]
+            )
         elif self.fold_shapes or self.shows_optimized:
             self.document.node_to_show = label
             self.set_view(fold_shapes=False, optimized=False)
@@ -233,14 +242,14 @@ class GraphState(QObject):
     def _rebuild(self) -> None:
         """Make the outline anew, with the same groups open and the same items selected."""
         model, fold_shapes, old = self._model, self.fold_shapes, self.scene
-        opened = {old.outline.items[index].key for index in old.opened} if old and old.outline.model is model else None
+        opened = {old.outline.items[index].key for index in old.opened} if old else None
         selected = {old.outline.items[index].key for index in self.selected} if old else set()
-        origins = self.origins
+        origins, old_model = self.origins, old and old.outline.model
 
         def work(stop: threading.Event) -> Scene:
             outline = Outline(model, fold_shapes=fold_shapes, origins=origins)
             again = [index for index, item in enumerate(outline.items) if opened and item.key in opened]
-            return arrange(outline, again or outline.opened_at_first(), stop)
+            return arrange(outline, again if len(again) > (old_model is not model) else outline.opened_at_first(), stop)
 
         def then(scene: Scene) -> None:
             self._index, self.anchor = None, None

@@ -57,6 +57,8 @@ class Runner(QObject):
         super().__init__(document)
         self.document, self.workspace = document, workspace
         self.inputs = sets.recall(document.path)
+        if self.inputs == InputSet() and document.inspection:
+            self.inputs = sets.saved_beside(document.inspection.model)
         self.preview: Preview | None = None
         self.results: Results | None = None
         self.preparing = False

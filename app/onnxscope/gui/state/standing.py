@@ -37,6 +37,8 @@ def standing_of(document: Document) -> Standing:
         )
     if document.stale:
         return Standing("reload", "warn", "Changed on disk")
+    if document.report and document.report.outcome.ok:
+        return Standing("ok", "good", document.report.outcome.achievement.capitalize())
     if document.report:
         return BY_STATUS[document.report.outcome.status]
     if document.inspection.has_errors:

@@ -110,9 +110,9 @@ class Workspace(QObject):
             else:
                 document.load(self.setup, self.limits)
 
-    def show_node(self, label: str) -> None:
+    def show_node(self, label: str, along_with: Sequence[str] = ()) -> None:
         if self.current:
-            self.current.node_to_show = label
+            self.current.node_to_show, self.current.nodes_to_select = label, along_with
             self.inbox.select(None)
             self.graph_wanted.emit()
             self.changed.emit()

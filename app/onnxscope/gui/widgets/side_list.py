@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QListWidget
 
 
 class SideList(QListWidget):
+    chosen = Signal(int)
+    """Unlike the current row, the selection does not change when Tab passes through."""
+
     def __init__(self, name: str, menu: Sequence[QAction]) -> None:
         super().__init__()
         self.setAccessibleName(name)
@@ -16,3 +19,8 @@ class SideList(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.addActions(menu)
+        self.itemSelectionChanged.connect(self._announce)
+
+    def _announce(self) -> None:
+        for item in self.selectedItems():
+            self.chosen.emit(self.row(item))

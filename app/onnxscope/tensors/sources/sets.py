@@ -10,7 +10,7 @@ from onnxscope.base.files import absolute, home
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
-from onnxscope.model.graph import Graph
+from onnxscope.model.graph import Graph, Model
 from onnxscope.model.values import Value
 from onnxscope.tensors import npy
 from onnxscope.tensors.fit import InputError
@@ -20,6 +20,7 @@ from onnxscope.tensors.sources.literal import parse_nested
 from onnxscope.tensors.sources.source import InputSet, ReadOptions, Source, SourceKind
 
 FORMAT_VERSION = 1
+_LARGEST_BESIDE = 32 << 20
 
 
 def declared_input(graph: Graph, name: str) -> Value:
@@ -92,6 +93,15 @@ def recall(model: Path, *, strict: bool = False) -> InputSet:
         if strict and isinstance(error, stored.NewerFormatError):
             raise
         return InputSet()
+
+
+def saved_beside(model: Model) -> InputSet:
+    """A cut and a minimal model are saved with their inputs."""
+    path = model.path.with_suffix(".inputs.npz")
+    with suppress(UserError, OSError):
+        if path.stat().st_size < _LARGEST_BESIDE:
+            return open_set(path, model.graph)
+    return InputSet()
 
 
 def _remembered(model: Path) -> Path:

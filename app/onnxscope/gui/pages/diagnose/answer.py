@@ -25,6 +25,11 @@ class Answer(QFrame):
     def __init__(self, found: Diagnosis, state: Diagnosing, workspace: Workspace) -> None:
         super().__init__()
         self._found, self._state, self._workspace = found, state, workspace
+        inspection = state.runner.document.inspection
+        graphs = inspection.model.all_graphs() if inspection and found.nodes else ()
+        self._operators = {
+            node.label: node.op_type for graph in graphs for node in graph.nodes if node.label in found.nodes
+        }
         sections: dict[str, list[QLayout]] = {
             "Tried, and works": [self._workaround(entry) for entry in found.workarounds],
             "Nodes": [self._node(label) for label in found.nodes[:_MOST_LINKS]],
@@ -64,8 +69,14 @@ class Answer(QFrame):
 
     def _node(self, label: str) -> QLayout:
         text = printable(shorten(label, 60)).replace("&", "&&")
-        note = Label("holds the fault" if label in self._found.inside else "", "muted")
-        return row(link(text, partial(self._workspace.show_node, label), tip="Show it in the graph"), note, STRETCH)
+        note = Label(
+            self._operators.get(label, "") + ", which holds the fault" * (label in self._found.inside), "muted"
+        )
+        return row(
+            link(text, partial(self._workspace.show_node, label, self._found.nodes), tip="Show it in the graph"),
+            note,
+            STRETCH,
+        )
 
     def _for_a_maintainer(self) -> list[QLayout]:
         found = self._found

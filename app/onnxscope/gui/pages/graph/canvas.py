@@ -75,7 +75,7 @@ class Canvas(QWidget):
 
     def reveal(self, item: int) -> None:
         rect = self.rect_of(item)
-        if self.scale < _READABLE or not self.view.adjusted(20, 20, -20, -20).contains(
+        if self.scale < _READABLE or not self.view.adjusted(60, 20, -60, -self.view.height() / 3).contains(
             QPointF(rect.center().x(), rect.top())
         ):
             self.scale = max(self.scale, 0.9)

@@ -119,7 +119,7 @@ class Details(QTextBrowser):
 
     def _tensor(self, state: GraphState, item: Item, name: str, more: str, title: str = "") -> str:
         look = (
-            self._link("value", partial(self.tensor_chosen.emit, name))
+            self._link("show value", partial(self.tensor_chosen.emit, name))
             if item.in_main_graph and not item.problem
             else ""
         )

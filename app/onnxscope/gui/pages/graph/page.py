@@ -34,7 +34,7 @@ class GraphPage(Page):
         self.canvas, self.details, self._empty = Canvas(), Details(), EmptyState()
         self.search = SearchBox(lambda query: self._state.find(query))
         self.overlay, self.highlight = named(QComboBox(), "Colour by"), named(QComboBox(), "Highlight")
-        self.overlay.addItems(OVERLAYS)
+        self.overlay.addItems([f"Colour: {name[0].lower()}{name[1:]}" for name in OVERLAYS])
         self.highlight.addItems(list(Highlight))
         self.fold, self.optimized = QCheckBox("Fold sizes"), QCheckBox("Optimized")
         self.fold.setToolTip("Hide the nodes that only work out shapes")
@@ -127,7 +127,7 @@ class GraphPage(Page):
             signal.connect(lambda item: self._state.reveal(item))
         self.details.weight_chosen.connect(lambda weight: self._state.read_weight(weight))
         self.details.tensor_chosen.connect(lambda name: self._state.read_tensor(name))
-        self.overlay.textActivated.connect(lambda name: self._state.set_overlay(name))
+        self.overlay.activated.connect(lambda position: self._state.set_overlay(OVERLAYS[position]))
         self.highlight.textActivated.connect(lambda name: self._state.set_highlight(Highlight(name)))
         self.fold.clicked.connect(
             lambda ticked: self._state.set_view(fold_shapes=ticked, optimized=self.optimized.isChecked())
@@ -146,7 +146,7 @@ class GraphPage(Page):
         state = self.state
         if not state or not self._workspace.current or state.document is not self._workspace.current:
             return
-        self.overlay.setCurrentText(state.overlay_name)
+        self.overlay.setCurrentIndex(OVERLAYS.index(state.overlay_name))
         self.highlight.setCurrentText(state.highlight)
         self.fold.setChecked(state.fold_shapes)
         self.optimized.setChecked(state.shows_optimized)

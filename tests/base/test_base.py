@@ -85,7 +85,7 @@ def test_the_scratch_folder_of_a_killed_process_is_swept(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="on Windows the next process sweeps")
 def test_scratch_files_go_away_after_a_kill(tmp_path):
-    code = "import os; from onnxscope.base import scratch; print(scratch.new_folder(), flush=True); os.kill(os.getpid(), 9)"
+    code = "import os; from onnxscope.base.scratch import *; print(new_folder(), flush=True); os.kill(os.getpid(), 9)"
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
     assert done.stdout.startswith(bytes(tmp_path))
     eventually(lambda: not list(tmp_path.iterdir()), 10)

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 from onnxscope.base.errors import file_error
-from onnxscope.diagnose import case, detective, draft
+from onnxscope.diagnose import case, detective, difference, draft
 from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.releases import boundary
 from onnxscope.diagnose.result import Workaround
@@ -24,7 +24,7 @@ from onnxscope.trial.setup import Limits, OptLevel, Setup
 from onnxscope.trial.timing import Latency
 from tests.support.crashes import SEGV, SEGV_CODE
 from tests.support.failures import Case
-from tests.support.models import CRASHING, HEALTHY, build, save
+from tests.support.models import CRASHING, DOUBLE, HEALTHY, build, save
 from tests.support.processes import as_json
 from tests.support.runtimes import compile_library, python_of
 
@@ -198,3 +198,46 @@ def test_the_release_where_a_fault_ends_is_found_in_few_steps():
 )
 def test_an_ordinary_error_is_put_in_plain_words(tmp_path, name, words):
     assert words in diagnose(name, tmp_path)["summary"]
+
+
+def test_a_fault_behind_a_fault_is_told_and_both_are_repaired(tmp_path):
+    """On ONNX Runtime 1.32."""
+    graph = """g (float[1, 2, 6] x) => (float[1, 2, 2] y) {
+        bent = Tanh (x)  sum = Add (x, bent)  n = LayerNormalization (sum, scale)
+        [thirds] y, a, b = Split <axis = 2> (n) }"""
+    model = build(graph, weights={"scale": np.ones(6, np.float32)})
+    model.graph.node[-2].input[2:], model.graph.node[-1].output[1:] = [""], ["", ""]
+    found = as_json("diagnose", save(model, tmp_path / "model.onnx"), "--out", tmp_path, status=1)
+    assert "on the node 'thirds'" in found["unknowns"][0]
+    assert as_json("run", found["repaired_model"])["status"] == "ok"
+
+
+def test_a_minimal_model_is_valid_where_no_rank_could_be_inferred(tmp_path):
+    graph = """g (float[6] x, int64[n] shape) => (float[?] y) {
+        vague = Reshape (x, shape)  [thirds] part, a, b = Split (vague)  y = Neg (part) }"""
+    model = build(graph)
+    model.graph.node[1].output[1:] = ["", ""]
+    found = as_json(
+        "diagnose", save(model, tmp_path / "model.onnx"), "--input", "shape=[6]", "--out", tmp_path, status=1
+    )
+    assert found["nodes"] == ["thirds"]
+    onnx.checker.check_model(found["minimal_model"], full_check=True)
+
+
+def test_a_few_wrong_values_among_many_count_unless_the_model_rounds_coarsely(model_file):
+    model, right = read_model(model_file(DOUBLE)), np.linspace(1, 2, 40_000, dtype=np.float32)
+    wrong = np.concatenate([right[:-4], right[-4:] + 0.3])
+    found = [
+        difference.real_difference(model, {"y": y}, {"y": right}, slight_too=True) for y in (wrong, right * 1.0002)
+    ]
+    assert (bool(found[0]), found[1]) == (True, "")
+    half = read_model(model_file("g (float[2] x) => (float16[2] y) { y = Cast <to = 10> (x) }", "half.onnx"))
+    assert (difference.computes_precisely(model), difference.computes_precisely(half)) == (True, False)
+
+
+def test_the_budget_ends_a_trial_that_hangs(tmp_path):
+    hang = Case("loop-never-ends")
+    found = as_json(
+        "diagnose", hang.model(tmp_path), "--inputs", hang.inputs(), "--budget", 2, "--timeout", 900, status=1
+    )
+    assert (found["status"], found["cut_short"]) == ("cancelled", True)

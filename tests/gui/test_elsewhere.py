@@ -14,6 +14,7 @@ from tests.support.widgets import cells, dialog, drop, pick, press, wait, words
 
 def shown(qtbot, window):
     wait(qtbot, lambda: window.workspace.inbox.current and window.is_drawn)
+    wait(qtbot, lambda: window.elsewhere.inner.content.isVisible())
     return window.elsewhere.inner.content
 
 

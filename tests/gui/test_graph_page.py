@@ -81,7 +81,7 @@ def test_shapes_arrive_and_a_run_makes_them_real(qtbot, window, page_for):
 def test_a_weight_and_a_tensor_s_value(qtbot, window, page_for):
     page = page_for(HEALTHY)
     find(qtbot, page, "/block/Conv")
-    for link, number, shape in (("view", 0, (16, 16, 3, 3)), ("value", 1, (1, 16, 32, 32))):
+    for link, number, shape in (("view", 0, (16, 16, 3, 3)), ("show value", 1, (1, 16, 32, 32))):
         follow_link(page, link, number)
         shown = dialog(qtbot, window, TensorDialog)
         assert shown.data.shape == shape
@@ -139,9 +139,7 @@ def test_a_finding_and_an_error_link_to_their_node(qtbot, window, opened, model_
 
 
 def test_a_cut_keeps_the_nodes_that_are_folded_away_and_opens_with_its_inputs(qtbot, opened, page_for, model_file):
-    model = model_file(
-        "g (float[n, 2] x) => (float[n, 2] y) { a = Neg (x) size = Shape (a) [again] y = Reshape (a, size) }"
-    )
+    model = model_file("g (float[n] x) => (float[n] y) { a = Neg (x) size = Shape (a) [again] y = Reshape (a, size) }")
     page = page_for(model)
     page.fold.click()
     wait(qtbot, lambda: not page.state.arranging)

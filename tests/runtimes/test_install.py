@@ -108,4 +108,4 @@ def test_runtimes_of_format_1_are_listed(home):
     (home / "runtimes" / "onnxruntime-1.32.0").mkdir(parents=True)
     shutil.copy(STORED / "runtime-1.json", home / "runtimes" / "onnxruntime-1.32.0" / "runtime.json")
     shutil.copy(STORED / "runtimes-1.json", home / "runtimes.json")
-    assert [runtime.title for runtime in registry.known()[1:]] == ["1.32.0 + webgpu", "1.22.0 (libonnxruntime.so)"]
+    assert [runtime.title for runtime in registry.known()[1:]] == ["1.32.0 + webgpu", "1.22.0 (library)"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from onnxscope.diagnose.lab import Values
+from onnxscope.diagnose.difference import Values
 from onnxscope.model import convert
 from onnxscope.model.editing import graphs_in
 from onnxscope.model.portable import tensors_in_model

@@ -7,7 +7,8 @@ from pathlib import Path
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.diagnose import wording
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.difference import Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.result import AGAIN, Diagnosis, Workaround
 from onnxscope.diagnose.snippets import snippets_for
@@ -28,6 +29,8 @@ class Brief(Record):
     runtimes: Sequence[Runtime] = ()
     budget: float = 600
     find_release: bool = False
+    further_faults: int = 2
+    """How many more are repaired, where each hides the next."""
 
 
 class Trial(Record):
@@ -41,7 +44,7 @@ class Case:
         self, plan: Plan, brief: Brief, stop: threading.Event, progress: Callable[[Diagnosis], object]
     ) -> None:
         self.plan, self.model, self.brief = plan, plan.planner.model, brief
-        self.lab = Lab(brief.setup, brief.limits, brief.budget, stop, self._on_trial)
+        self.lab = Lab(brief.setup, brief.limits, stop, self._on_trial)
         self._progress = progress
         self.found = Diagnosis()
         self.first: Trial | None = None

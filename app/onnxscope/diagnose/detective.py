@@ -1,5 +1,7 @@
 """The search, from reproducing a fault to repairing it."""
 
+import threading
+
 from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.diagnose import cures, variations
@@ -27,6 +29,9 @@ def diagnose(case: Case) -> Diagnosis:
     """A spent budget, Stop or a full disk ends it early, with the best answer so far."""
     drafts = Drafts(case.model)
     minimizer = Minimizer(case, drafts)
+    budget = threading.Timer(min(case.brief.budget, threading.TIMEOUT_MAX), case.lab.stop.set)
+    budget.daemon = True
+    budget.start()
     try:
         case.lab.step = "Reproduce"
         if reproduce(case):
@@ -36,12 +41,15 @@ def diagnose(case: Case) -> Diagnosis:
                 variations.find_the_releases(case)
     except CancelledError:
         case.doubt("The search was cut short, by Stop or by its time budget.")
+        case.update(cut_short=True)
         minimizer.save()
     except UserError as error:
         if not case.first:
             raise
         case.doubt(f"The search ended early. {error}")
+        case.update(cut_short=True)
     finally:
+        budget.cancel()
         scratch.remove(drafts.folder)
     return case.answer()
 
@@ -68,5 +76,5 @@ def _investigate(case: Case, drafts: Drafts, minimizer: Minimizer) -> None:
         return
     lab.step = "Repair"
     is_a_matter_of_size = lab.symptom.status in (Status.TIMEOUT, Status.OUT_OF_MEMORY)
-    if (is_a_matter_of_size or not cures.repair(case, drafts)) and case.found.optimizers:
+    if (is_a_matter_of_size or not cures.repair(case, drafts, diagnose)) and case.found.optimizers:
         cures.pre_optimize(case, case.found.optimizers[0])

@@ -7,7 +7,7 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
 from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
-from onnxscope.diagnose.lab import Values
+from onnxscope.diagnose.difference import Values
 from onnxscope.model import convert
 from onnxscope.model.editing import copy_of
 from onnxscope.model.external import external_weights

@@ -42,7 +42,7 @@ _MEANINGS = (
     (
         r"idx=(-?\d+) must be within the inclusive range \[-(\d+),",
         "the index {0} is outside a table of {1} entries",
-        "keep the indices below {1}",
+        "correct the input, so that the indices that reach that node stay below {1}",
     ),
     (
         r"Input shape: ?\{([^}]*)\}, requested shape: ?\{([^}]*)\}",

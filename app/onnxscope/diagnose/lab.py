@@ -1,27 +1,19 @@
 """Trying one change at a time, and judging whether the fault is still there."""
 
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from onnxscope.base.errors import CancelledError
 from onnxscope.base.records import Record, replace
+from onnxscope.diagnose.difference import Values, real_difference
 from onnxscope.diagnose.result import AGAIN, WRONG_RESULT, Effect, Evidence
 from onnxscope.model.graph import Model
-from onnxscope.tensors.agreement import agreement
-from onnxscope.tensors.data import Data
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, OptLevel, Setup
 from onnxscope.trial.timing import Latency
 
-Values = Mapping[str, Data]
-
-_QUANTIZING = ("QuantizeLinear", "DynamicQuantizeLinear")
-# Quantization turns a last bit's rounding into a whole step, so there only a change of direction counts.
-_QUANTIZED_COSINE = 0.9
-_ROUNDING_COSINE = 0.9999
 _TIMING_SECONDS, _MOST_TIMED_RUNS = 0.3, 50
 
 
@@ -45,11 +37,9 @@ class Result(Record):
 
 
 class Lab:
-    """Raises `CancelledError` from any trial once the budget is spent or the user has stopped it."""
+    """Raises `CancelledError` from any trial once `stop` is set."""
 
-    def __init__(
-        self, setup: Setup, limits: Limits, budget: float, stop: threading.Event, noted: Callable[[], object]
-    ) -> None:
+    def __init__(self, setup: Setup, limits: Limits, stop: threading.Event, noted: Callable[[], object]) -> None:
         self.setup, self.limits, self.stop = setup, limits, stop
         self.symptom = Symptom(Status.OK, Stage.RUN)
         self.step = ""
@@ -58,8 +48,10 @@ class Lab:
         """What the user's model gives on its inputs where it works."""
         self.latencies: dict[str, Latency] = {}
         """By change, of the attempts that were timed."""
-        self._last_signature = ""
-        self._deadline, self._noted = time.monotonic() + budget, noted
+        self.is_slight = False
+        """Whether the fault is a wrong result that only a close look shows."""
+        self.last: Outcome | None = None
+        self._noted = noted
 
     @property
     def plain(self) -> Setup:
@@ -67,7 +59,7 @@ class Lab:
         return replace(self.setup, opt_level=OptLevel.NONE, providers=(), profile=False, disabled_optimizers=())
 
     def session(self, model: Model, setup: Setup) -> Session:
-        if self.stop.is_set() or time.monotonic() > self._deadline:
+        if self.stop.is_set():
             raise CancelledError
         return Session(model, setup, self.limits, self.stop)
 
@@ -101,11 +93,11 @@ class Lab:
             expected = self.run(model, replace(setup, opt_level=OptLevel.NONE, providers=()), inputs).outputs
         if not outcome.ok:
             effect, message = Effect.SAME if self.shows_the_fault(outcome, setup) else Effect.OTHER, outcome.message
-        elif difference := real_difference(model, result.outputs, expected):
+        elif difference := real_difference(model, result.outputs, expected, slight_too=self.is_slight):
             effect, message = Effect.SAME if self.symptom.status == WRONG_RESULT else Effect.OTHER, difference
         else:
             effect, message = Effect.CURED, outcome.headline
-        self._last_signature = outcome.signature
+        self.last = outcome
         if result.latency:
             self.latencies[change] = result.latency
         self.note(change, effect, message)
@@ -113,8 +105,9 @@ class Lab:
 
     def shows_the_fault(self, outcome: Outcome, setup: Setup) -> bool:
         found = Symptom.of(outcome)
-        # A signature holds for one build, and only for a fault that has shown to keep it.
-        if not (found.signature and self.symptom.signature and setup.runtime_in_use == self.setup.runtime_in_use):
+        # A signature holds for one build and one way of sharing out the work, and only if it has shown to be steady.
+        is_alike = (setup.runtime_in_use, setup.threads) == (self.setup.runtime_in_use, self.setup.threads)
+        if not (found.signature and self.symptom.signature and is_alike):
             found = replace(found, signature=self.symptom.signature)
         return found == self.symptom
 
@@ -122,7 +115,7 @@ class Lab:
         """The first trial again. Memory that is overwritten can kill a process in another place each time."""
         signature, self.symptom = self.symptom.signature, replace(self.symptom, signature="")
         effect = self.attempt(AGAIN, model, inputs, timed=True)
-        if signature == self._last_signature:
+        if self.last and signature == self.last.signature:
             self.symptom = replace(self.symptom, signature=signature)
         return effect
 
@@ -135,17 +128,3 @@ def _latency(session: Session, inputs: Values, first: Outcome) -> Latency | None
     """A slow model is not run again: there the first run is close to the others."""
     repeats = min(int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6)), _MOST_TIMED_RUNS)
     return session.run(inputs, repeats).latency_ms if repeats else first.latency_ms
-
-
-def real_difference(model: Model, outputs: Values, reference: Values) -> str:
-    """In words, or nothing if the results differ only by rounding or quantization noise."""
-    is_quantized = any(node.op_type in _QUANTIZING for graph in model.all_graphs() for node in graph.nodes)
-    for name in reference.keys() & outputs.keys():
-        found = agreement(name, outputs[name], reference[name])
-        # A result that is merely scaled keeps its direction, and shows in its typical error.
-        is_close = (found.cosine or 0) > (
-            _QUANTIZED_COSINE if is_quantized else _ROUNDING_COSINE
-        ) and found.typical_error < (0.5 if is_quantized else 0.015)
-        if not (found.matches or is_close) or (found.problem and not found.matches):
-            return f"The output {name!r} is wrong: {found}."
-    return ""

@@ -1,6 +1,5 @@
 """The smallest model that fails: which nodes it blames, and the files that it becomes."""
 
-import re
 from contextlib import suppress
 
 from onnxscope.base.errors import UserError
@@ -8,17 +7,18 @@ from onnxscope.base.files import writing
 from onnxscope.base.text import quoted
 from onnxscope.diagnose.anonymize import anonymize
 from onnxscope.diagnose.case import Case
+from onnxscope.diagnose.declare import declared
+from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.draft import Drafts, Specimen
-from onnxscope.diagnose.lab import Values
 from onnxscope.diagnose.result import Effect
 from onnxscope.diagnose.shrink import shrink, with_a_harmless_graph
+from onnxscope.diagnose.unnest import before_inlining
 from onnxscope.model import convert
 from onnxscope.tensors import npy
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request
 from onnxscope.trial.outcome import Stage, Status
 
-_INLINER_SUFFIX = re.compile(r"(__\d+)+(_\d+)?$")
 _MOST_HOLDERS_NAMED = 2
 
 
@@ -33,6 +33,10 @@ class Minimizer:
             shrink(self._case.lab, self._drafts, self._case.inputs, self._blame)
         if not self._specimen:
             return self._case.doubt("No part of the model failed the same way by itself.")
+        if complete := declared(self._case.lab, self._drafts, self._specimen):
+            self._specimen = complete
+        else:
+            self._case.doubt("The minimal model leaves a rank undeclared, which onnx's checker refuses.")
         self.save()
         self._check(self._specimen)
         return self._anonymize(self._specimen)
@@ -63,7 +67,7 @@ class Minimizer:
         self._case.update(operand_types=tuple(dict.fromkeys(types)))
 
     def _as_the_user_names(self, labels: list[str]) -> list[str]:
-        named = (label if label in self._own else _INLINER_SUFFIX.sub("", label) for label in labels)
+        named = (label if label in self._own else before_inlining(label) for label in labels)
         return [label for label in dict.fromkeys(named) if label in self._own]
 
     def _inputs_of(self, specimen: Specimen) -> Values:

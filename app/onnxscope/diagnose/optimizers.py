@@ -7,7 +7,8 @@ from pathlib import Path
 
 from onnxscope.base.files import resource
 from onnxscope.base.records import replace
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.difference import Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import Effect
 from onnxscope.model.graph import Model
 from onnxscope.model.read import read_model

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.difference import Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import Effect
 from onnxscope.model.graph import Model
 from onnxscope.model.releases import RELEASES, oldest_release, version_key

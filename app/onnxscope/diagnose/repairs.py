@@ -1,8 +1,10 @@
 """Rewrites that keep a model's meaning and may keep it away from a fault. Each is only a guess until it is tried."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from onnxscope.base.errors import UserError
 from onnxscope.diagnose.draft import Drafts
@@ -17,6 +19,7 @@ Candidate = tuple[str, "pb.ModelProto"]
 _SUFFIX = "_repaired"
 _MOST_BARRIERS = 12
 _BIAS_SLOT = 2
+_INDICES = {"int64"}
 # Operators whose third input is added, and the axis of the second whose length it has (None: its whole shape).
 _BIASED = {"LayerNormalization": None, "Conv": 0}
 _INTEGER_PRODUCTS = ("ConvInteger", "MatMulInteger")
@@ -29,15 +32,17 @@ _WIDER = {
     "uint16": "int32",
     "uint32": "int64",
 }
+_NARROWER = {"float64": "float32", "uint64": "int64"}
 
 
 def around_nodes(original: "pb.ModelProto", guilty: Collection[str], types: Mapping[str, Value]) -> Iterator[Candidate]:
     """`guilty` holds the labels of nodes."""
-    edits = (
+    edits: tuple[tuple[str, Callable[..., bool]], ...] = (
         ("supplying omitted optional inputs", _supply_inputs),
         ("naming omitted outputs", _name_outputs),
-        ("computing in a wider type", _widen),
+        ("computing in a wider type", partial(_retype, _WIDER)),
         ("shifting signed bytes to unsigned ones", _unsign),
+        ("computing in a type of less range or precision", partial(_retype, _NARROWER)),
     )
     for words, edit in edits:
         proto = copy_of(original)
@@ -62,7 +67,9 @@ def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) 
         yield f"stamping it with IR version {release.ir_version}", original
     if original.graph.value_info:
         yield "stripping its saved shapes", without_saved_shapes(original)
-    tasks = [("inlining its functions", "inline", b"")] * bool(original.functions)
+    if (renamed := _with_unique_names(original)) != original:
+        yield "renaming the nodes that share a name", renamed
+    tasks = []
     if release and drafts.model.opsets.get("", 0) > release.opset:
         tasks.append((f"converting it to opset {release.opset}", "convert", b"%d\0" % release.opset))
     for words, task, prefix in (*tasks, ("saving inferred shapes in it", "annotate", b"")):
@@ -77,6 +84,16 @@ def without_saved_shapes(original: "pb.ModelProto") -> "pb.ModelProto":
     proto = copy_of(original)
     for graph in graphs_in(proto):
         del graph.value_info[:]
+    return proto
+
+
+def _with_unique_names(original: "pb.ModelProto") -> "pb.ModelProto":
+    proto, seen = copy_of(original), Counter[tuple[int, str]]()
+    for number, graph in enumerate(graphs_in(proto)):
+        for node in (node for node in graph.node if node.name):
+            seen[number, node.name] += 1
+            if (count := seen[number, node.name]) > 1:
+                node.name = f"{node.name}_{count}{_SUFFIX}"
     return proto
 
 
@@ -127,18 +144,20 @@ def _cast(source: str, target: str, dtype: str) -> "pb.NodeProto":
     return pb.NodeProto(op_type="Cast", input=[source], output=[target], attribute=[to])
 
 
-def _widen(graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]) -> bool:
+def _retype(
+    stand_ins: Mapping[str, str], graph: "pb.GraphProto", node: "pb.NodeProto", types: Mapping[str, Value]
+) -> bool:
     """For a missing kernel. The types of the node's outputs are kept."""
     known = _dtypes_around(graph, node, types)
     # Inputs of different types are a fault of the model, which a cast would only mask.
-    kinds = {known.get(name) for name in (*node.input, *node.output) if known.get(name) != "int64" and name}
-    if len(kinds) != 1 or (narrow := kinds.pop()) not in _WIDER or node.op_type == "Cast":
+    kinds = {known.get(name, "") for name in (*node.input, *node.output) if name} - _INDICES
+    if len(kinds) != 1 or (narrow := kinds.pop()) not in stand_ins or node.op_type == "Cast":
         return False
     stem = node.output[0]
     for slot, name in enumerate(node.input):
         if known.get(name) == narrow:
             node.input[slot] = f"{stem}_wide_input{slot}"
-            _insert(graph, _position(graph, node), _cast(name, node.input[slot], _WIDER[narrow]))
+            _insert(graph, _position(graph, node), _cast(name, node.input[slot], stand_ins[narrow]))
     for slot, name in enumerate(node.output):
         if known.get(name) == narrow:
             node.output[slot] = f"{name}_wide"

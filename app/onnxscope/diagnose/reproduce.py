@@ -5,13 +5,16 @@ from contextlib import suppress
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import replace
 from onnxscope.diagnose.case import Case
-from onnxscope.diagnose.lab import Symptom, Values, real_difference
+from onnxscope.diagnose.difference import SLIGHT, Values, computes_precisely, nudged, real_difference, worst_error
+from onnxscope.diagnose.lab import Symptom
 from onnxscope.diagnose.result import AS_IT_IS, WRONG_RESULT, Effect
+from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.trial.outcome import Stage, Status
-from onnxscope.trial.setup import OptLevel
+from onnxscope.trial.setup import OptLevel, Setup
 
 _REPEATS, _REPEATS_IF_UNSTEADY = 3, 8
-_SHORTEST_TIMEOUT = 3
+_SHORTEST_TIMEOUT, _HANGS_IN_A_BUDGET = 3, 40
+_MORE_THAN_ROUNDING = 100
 
 
 def reproduce(case: Case) -> bool:
@@ -31,8 +34,9 @@ def reproduce(case: Case) -> bool:
     if outcome.ok and not _is_wrong(case, first.session.outputs):
         return False
     if outcome.status is Status.TIMEOUT:
-        timeout = lab.limits.timeout
-        lab.limits = replace(lab.limits, timeout=min(timeout, max(timeout / 3, _SHORTEST_TIMEOUT)))
+        timeout, shortest = lab.limits.timeout, max(_SHORTEST_TIMEOUT, 3 * (outcome.load_seconds or 0))
+        affordable = min(timeout / 3, case.brief.budget / _HANGS_IN_A_BUDGET)
+        lab.limits = replace(lab.limits, timeout=min(timeout, max(affordable, shortest)))
         case.update(failure_rate=(1, 1))
         return True
     return _is_steady(case)
@@ -56,16 +60,29 @@ def _is_wrong(case: Case, outputs: Values) -> bool:
     if not (reference and reference.outcome.ok):
         return False
     difference = real_difference(model, outputs, reference.outputs)
+    if not difference and _is_slightly_wrong(case, outputs, reference.outputs, plain):
+        lab.is_slight, difference = True, real_difference(model, outputs, reference.outputs, slight_too=True)
     lab.note("unoptimized, on the CPU", Effect.CURED, difference or "The results agree.")
     if not difference:
         return False
     for _ in range(_REPEATS_IF_UNSTEADY if any(model.random_nodes()) else 1):
-        if real_difference(model, lab.run(model, plain, case.inputs).outputs, reference.outputs):
+        if real_difference(
+            model, lab.run(model, plain, case.inputs).outputs, reference.outputs, slight_too=lab.is_slight
+        ):
             case.doubt("Its results change from run to run, so they could not be checked.")
             return False
     lab.symptom, lab.reference = Symptom(WRONG_RESULT, Stage.RUN), reference.outputs
     case.update(status=WRONG_RESULT)
     return True
+
+
+def _is_slightly_wrong(case: Case, outputs: Values, reference: Values, plain: Setup) -> bool:
+    """A model may amplify rounding. Then inputs that differ in their last bit change its results about as much."""
+    lab, error = case.lab, worst_error(outputs, reference)
+    if error < SLIGHT or is_accelerated(lab.setup.provider_names) or not computes_precisely(case.model):
+        return False
+    others = (lab.run(case.model, plain, nudged(case.inputs or {}, seed)).outputs for seed in range(2))
+    return all(other and worst_error(other, reference) < error / _MORE_THAN_ROUNDING for other in others)
 
 
 def find_a_reference(case: Case) -> None:

@@ -8,6 +8,7 @@ from onnxscope.trial.setup import Setup
 from onnxscope.trial.timing import Latency
 
 WRONG_RESULT = "wrong_result"
+NEXT_FAULT = "Next fault"
 AS_IT_IS = "as it is"
 AGAIN = "as it is, again"
 
@@ -29,7 +30,7 @@ class Evidence(Record):
         """Whether it says something by itself, unlike a step of a search by halving."""
         if self.step in ("Optimizer", "Repair"):
             return self.effect is Effect.CURED and " optimizers, " not in self.change
-        return self.step != "Shrink" and not self.change.startswith(("only the first", AGAIN))
+        return self.step not in ("Shrink", NEXT_FAULT) and not self.change.startswith(("only the first", AGAIN))
 
 
 class Workaround(Record):
@@ -65,7 +66,10 @@ class Diagnosis(Record, kw_only=True):
     anonymized_model: str | None = None
     anonymized_inputs: str | None = None
     repaired_model: str | None = None
+    repair: str = ""
+    """What was done to it, in words."""
     optimized_model: str | None = None
+    cut_short: bool = False
     unknowns: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
+from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.draft import Drafts, Specimen
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import WRONG_RESULT, Effect
 from onnxscope.diagnose.unnest import unnested
 from onnxscope.model.cut import cut_proto, plan_cut

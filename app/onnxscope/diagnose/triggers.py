@@ -1,12 +1,14 @@
 """The input, and the value or size in it, that sets off a fault in a run."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import quoted
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.difference import Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import Effect
 from onnxscope.model.values import format_shape
 from onnxscope.tensors.auto.planner import Plan
@@ -41,10 +43,17 @@ def find_trigger(lab: Lab, plan: Plan, inputs: Values) -> str:
                 )
     if triggers or not dims:
         return " together with ".join(triggers)
-    with lab.session(model, lab.setup) as session:
-        found = run_plan(session, Plan(plan.planner, Request(seed=1))) if session.load().worked else None
-    if found and found.outcome.worked:
-        for name, bad in arrays.items():
+    larger = [Request(dims=dims | {name: size + 1}, seed=1) for name, size in list(dims.items())[:_MOST_INPUTS]]
+    return next(
+        filter(None, (_size_that_works(lab, plan, arrays, request) for request in (Request(seed=1), *larger))), ""
+    )
+
+
+def _size_that_works(lab: Lab, plan: Plan, arrays: Mapping[str, Array], request: Request) -> str:
+    with suppress(UserError), lab.session(plan.planner.model, lab.setup) as session:
+        found = run_plan(session, Plan(plan.planner, request)) if session.load().worked else None
+        for name, bad in arrays.items() if found and found.outcome.worked else ():
+            assert found
             if (shape := getattr(found.inputs.values.get(name), "shape", bad.shape)) != bad.shape:
                 lab.note(f"{name} of shape {format_shape(shape)}", Effect.CURED, found.outcome.headline)
                 return f"input {quoted(name)} being {format_shape(bad.shape)} rather than, say, {format_shape(shape)}"

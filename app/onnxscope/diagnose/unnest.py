@@ -1,5 +1,6 @@
 """Taking what is inside an If, a loop or a function out into the main graph, where it can be cut."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,8 +8,9 @@ from contextlib import suppress
 import numpy as np
 
 from onnxscope.base.errors import UserError
+from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.draft import Drafts, Specimen
-from onnxscope.diagnose.lab import Lab, Values
+from onnxscope.diagnose.lab import Lab
 from onnxscope.model import convert, native
 from onnxscope.model.cut import value_info
 from onnxscope.model.editing import copy_of
@@ -19,6 +21,7 @@ from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe
 
 _MOST_SECONDS_OF_STEPS = 10
+_INLINER_SUFFIX = re.compile(r"(__\d+)+(_\d+)?$")
 
 
 def unnested(lab: Lab, drafts: Drafts, specimen: Specimen) -> Iterator[tuple[str, Specimen]]:
@@ -37,10 +40,20 @@ def unnested(lab: Lab, drafts: Drafts, specimen: Specimen) -> Iterator[tuple[str
                     yield f"one step of {node.label} in its place", Specimen(proto, inputs, trail)
     defined = {(function.domain, function.name) for function in specimen.proto.functions}
     if calls := [node.label for node in nodes if (node.domain, node.op_type) in defined]:
-        with suppress(native.NativeError, UserError):
-            inlined = native.ask("inline", drafts.whole(specimen.proto).SerializeToString(), lab.stop)
-            if not (proto := pb.ModelProto.FromString(inlined)).functions:
-                yield "its functions inlined", Specimen(proto, specimen.inputs, (*specimen.taken_from, *calls[-1:]))
+        flat = inlined(lab, drafts, specimen.proto)
+        if flat:
+            yield "its functions inlined", Specimen(flat, specimen.inputs, (*specimen.taken_from, *calls[-1:]))
+
+
+def inlined(lab: Lab, drafts: Drafts, original: "pb.ModelProto") -> "pb.ModelProto | None":
+    with suppress(native.NativeError, UserError):
+        proto = pb.ModelProto.FromString(native.ask("inline", drafts.whole(original).SerializeToString(), lab.stop))
+        return None if proto.functions else proto
+    return None
+
+
+def before_inlining(label: str) -> str:
+    return _INLINER_SUFFIX.sub("", label)
 
 
 def _identity(source: str, target: str) -> "pb.NodeProto":

@@ -24,6 +24,10 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
     if found.status == Status.OK:
         checked = "" if found.unknowns else " No fault was found."
         return f"{runtime_name(outcome)} loads and runs the model.{checked}"
+    if found.status == Status.CANCELLED:
+        doing = "running" if outcome.stage is Stage.RUN else "loading"
+        ended = f"The search ended while {runtime_name(outcome)} was still {doing} the model for the first time."
+        return f"{ended} If it hangs, set a timeout that is well below the budget."
     if found.status not in _DOES or outcome.stage is Stage.START:
         return outcome.message
     failed, tried = found.failure_rate
@@ -32,6 +36,8 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
     parts += [f" in {failed} of {tried} identical trials"] * (failed < tried)
     if found.optimizers:
         parts.append(f" in {listed(found.optimizers, 4)}")
+    elif outcome.optimizer and found.status == Status.CRASH:
+        parts.append(f" at load, in {outcome.optimizer}")
     elif found.status != WRONG_RESULT:
         parts.append(" at load" if outcome.stage is Stage.LOAD else " in a run")
     if nodes := [quoted(name) for name in found.nodes if name not in found.inside]:
@@ -69,6 +75,8 @@ def _cure(found: Diagnosis, outcome: Outcome, meaning: Meaning | None) -> str:
         return " or ".join(filter(None, [", ".join(cures[:-1]), cures[-1]])) + " cures it"
     if found.workarounds:
         return found.workarounds[0].description.rstrip(".")
+    if found.cut_short:
+        return "the search ended before a cure was found"
     step = meaning.step if meaning else outcome.advice.rstrip(".") if found.status == Status.ERROR else ""
     if outcome.fault_meaning == DIVISION:
         step = "an integer is divided by zero or overflows there, so correct what feeds the divisor"

@@ -21,7 +21,8 @@ _ERROR = re.compile(
     r"|(The (?:requested API|given) version \[\d++\] is not .++)"
 )
 _NOT_LOADED = re.compile(
-    r"UnsatisfiedLinkError|DllNotFoundException|DLL load failed|dlopen failed|cannot open shared object"
+    r"UnsatisfiedLinkError|DllNotFoundException|DLL load failed|"
+    r"Unable to load (?:DLL|shared library)|dlopen failed|cannot open shared object"
     r"|[Cc]ould not load library|Library not loaded|Access (?:is )?denied|attempting to load the ONNX Runtime binary"
 )
 _FALLBACK = re.compile(

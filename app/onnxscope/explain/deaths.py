@@ -85,7 +85,8 @@ _REPORTS = _compiled(
     ("Go trace", rf"^\[signal {_NAME}|^(?P<other>SIG{_SHORT}): [a-z ]++$"),
     (
         "Crashlytics trace",
-        rf"^(?:Crashed: .{{0,80}})?(?:{_NAME}|(?P<other>EXC_[A-Z_]++))(?: [A-Z_]++)? ++0x[0-9a-f]++$",
+        rf"^(?:Crashed: .{{0,80}}|[a-z][a-z -]{{3,40}}: )?"
+        rf"(?:{_NAME}|(?P<other>EXC_[A-Z_]++))(?: [A-Z_]++)? ++0x[0-9a-f]++$",
     ),
     ("Sentry trace", rf"^{_NAME}(?:: (?:Segfault|Abort|BusError|IllegalInstruction|Trap|Signal \d)| / \w++)"),
     ("Sentry trace", r"^(?P<name>EXC(?:EPTION)?_[A-Z_]++)(?::| /|$)"),

@@ -37,6 +37,8 @@ _LAST_MESSAGE = re.compile(
 )
 _STACK_OVERFLOW = re.compile(r"stack overflow|overflowed its stack|stack size exceeded|stack-overflow", re.IGNORECASE)
 _MISALIGNED = re.compile(r"BUS_ADRALN|\(SIGBUS\), code 1\b|EXC_ARM_DA_ALIGN|illegal alignment")
+_NEAREST_EXPORTS = ("OrtGetApiBase", "OrtSessionOptionsAppend", "PyInit_")
+_GPU_LIBRARY = re.compile(r"(?:lib)?(?:cudnn|cublas|cudart|cufft|nvinfer|nvcuda|cuda\.)", re.IGNORECASE)
 _REPRODUCE = (
     "Load the model in onnxscope under the same ONNX Runtime release. If it fails here too, Diagnose finds why."
 )
@@ -144,6 +146,8 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     name = ""
     if frame:
         symbol = re.split(r"(?<=[\w>])\(", frame.symbol or "", maxsplit=1)[0]
+        # In a stripped library, a log names whichever exported function comes before the place.
+        symbol = "" if frame.in_onnxruntime and symbol.startswith(_NEAREST_EXPORTS) else symbol
         name = shorten(", ".join(filter(None, (frame.place, symbol))), 160)
     if seen.where is Where.RUNTIME:
         yield f"It was in ONNX Runtime ({name})."
@@ -220,6 +224,12 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
             "It loaded Windows' own onnxruntime.dll from System32. Put yours beside the program, "
             "or load it by its full path."
         )
+    if blame.frame and _GPU_LIBRARY.match(blame.frame.module):
+        yield (
+            "That is one of NVIDIA's libraries. Check that CUDA and cuDNN are the versions that this ONNX Runtime "
+            "was built for, and that all of their files can be found. Try the CPU provider."
+        )
+        return
     if seen.where is Where.ELSEWHERE and not (blame.under_runtime or blame.under_binding):
         yield (
             "Look at that code first. If ONNX Runtime is linked into it statically, "

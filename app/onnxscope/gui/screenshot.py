@@ -5,6 +5,7 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from types import TracebackType
 
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QImage
@@ -25,6 +26,7 @@ class Screenshot(QObject):
         self._window, self._workspace, self._destination = window, workspace, destination
         self._problems: list[UserError] = []
         self._deadline = time.monotonic() + _PATIENCE_WITH_A_LOAD
+        sys.excepthook = _give_up
         workspace.refused.connect(self._problems.append)
         # Only the picture is painted, not also the screen before it.
         window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
@@ -56,6 +58,12 @@ class Screenshot(QObject):
                 file.write(_png(self._window.grab().toImage()))
         except UserError as error:
             self._problems.append(error)
+
+
+def _give_up(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """The picture would otherwise be waited for for ever."""
+    sys.__excepthook__(kind, error, trace)
+    QApplication.exit(70)
 
 
 def _png(image: QImage) -> bytes:

@@ -52,7 +52,7 @@ class Machine(Record, kw_only=True):
 
 def machine_of(source: str, told: Received | Explanation) -> Machine:
     if isinstance(told, Explanation):
-        trouble = "fell back" if told.fell_back and not told.frames else "crash" if told.frames else "error"
+        trouble = "fell back" if told.fell_back and not told.frames else "backtrace" if told.frames else "error"
         return Machine(
             source=source,
             result=(told.signal or trouble) if told.failed else "no failure seen",

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+import msgspec
+
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading, writing
@@ -40,13 +42,13 @@ def open_report(path: Path) -> Received:
             _check_size(path.stat().st_size, LARGEST_RECORD, name)
             return Received(path, _decoded(head + file.read(), name))
     with _zip(path) as archive:
-        names = [entry for entry in archive.namelist() if PurePosixPath(entry).name == "report.json"]
+        names = [entry for entry in archive.NameToInfo if PurePosixPath(entry).name == "report.json"]
         if not names:
             raise UserError(
                 f"{name} is no report of onnxscope: it holds no report.json.", "Unpack it, and open a model."
             )
         folder = min(names, key=len).removesuffix("report.json")
-        files = tuple(entry.removeprefix(folder) for entry in archive.namelist() if entry.startswith(folder))
+        files = tuple(entry.removeprefix(folder) for entry in archive.NameToInfo if entry.startswith(folder))
 
         def read(member: str, most: int) -> bytes:
             _check_size(archive.getinfo(folder + member).file_size, most, f"{member} in {name}")
@@ -78,6 +80,8 @@ def _zip(path: Path) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(file) as archive:
                 entries = archive.infolist()
+                # Some Windows tools write backslashes.
+                archive.NameToInfo = {entry.filename.replace("\\", "/"): entry for entry in entries}
                 if len(entries) > _MOST_FILES:
                     raise UserError(f"{name} holds more than {_MOST_FILES:,} files, which no report does.", _AGAIN)
                 # Only these two are unpacked piece by piece.
@@ -102,10 +106,18 @@ def _decoded(content: bytes, name: str) -> Report:
         raise
     except UserError as error:
         raise UserError(error.problem, _AGAIN) from error
+    if not _has_sane_numbers(msgspec.to_builtins(replace(report, feeds=None))):
+        raise UserError(f"{name} is damaged: it holds a number that no machine has.", _AGAIN)
     # Its paths are the stranger's, and must never be taken for files here.
     diagnosis = report.diagnosis and report.diagnosis.without_files()
     timeline = report.timeline if _can_be_drawn(report.timeline) else Timeline()
     return replace(report, model_location="", diagnosis=diagnosis, timeline=timeline)
+
+
+def _has_sane_numbers(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_has_sane_numbers, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, int) or abs(value) < 1 << 256
 
 
 def _can_be_drawn(timeline: Timeline) -> bool:

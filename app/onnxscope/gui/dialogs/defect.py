@@ -4,14 +4,14 @@ import sys
 import threading
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from onnxscope.base.files import writing
-from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.state.tasks import on_ui_thread
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
+from onnxscope.gui.widgets.code import CodeView
 
 
 def catch_defects(window: QWidget) -> None:
@@ -35,9 +35,7 @@ class DefectDialog(Dialog):
     def __init__(self, parent: QWidget, description: str, kept: Path | None) -> None:
         super().__init__(parent, "onnxscope hit an error")
         self.description = description
-        text = QPlainTextEdit(description, readOnly=True, tabChangesFocus=True)
-        text.setAccessibleName("Report")
-        text.setFont(theme.monospace())
+        text = CodeView("Report", description, wrap=True)
         headline = Label("onnxscope hit an error of its own. Your files are untouched.", "heading")
         where = f" It is also kept as {kept}" if kept else ""
         advice = Label(f"You can go on working. Please send us this report.{where}", "muted", wrap=True)

@@ -58,14 +58,13 @@ def computes_precisely(model: Model) -> bool:
 
 
 def nudged(inputs: Values, seed: int) -> Values:
-    """The floats changed in their last bits, to see what rounding alone does to a model."""
-    random = np.random.default_rng(seed)
-    return {
-        name: np.asarray(data * (1 + 4e-7 * random.standard_normal(data.shape)), data.dtype)
-        if isinstance(data, np.ndarray) and data.dtype.kind == "f"
-        else data
-        for name, data in inputs.items()
-    }
+    """The floats changed in their last bits. Whole numbers stay, since they may be a mask or a count."""
+    random, changed = np.random.default_rng(seed), dict(inputs)
+    for name, data in inputs.items():
+        if isinstance(data, np.ndarray) and data.dtype.kind == "f":
+            steps = random.integers(-3, 4, data.shape) * (data != np.round(data))
+            changed[name] = np.asarray(data * (1 + steps * np.finfo(data.dtype).eps), data.dtype)
+    return changed
 
 
 def _are_like_floats(one: "np.ndarray", other: "np.ndarray") -> bool:

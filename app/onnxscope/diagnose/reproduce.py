@@ -4,6 +4,8 @@ from contextlib import suppress
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import replace
+from onnxscope.base.text import quoted
+from onnxscope.base.units import listed
 from onnxscope.diagnose.case import Case
 from onnxscope.diagnose.difference import SLIGHT, Values, computes_precisely, nudged, real_difference, worst_error
 from onnxscope.diagnose.lab import Symptom
@@ -14,7 +16,9 @@ from onnxscope.trial.setup import OptLevel, Setup
 
 _REPEATS, _REPEATS_IF_UNSTEADY = 3, 8
 _SHORTEST_TIMEOUT, _HANGS_IN_A_BUDGET = 3, 40
-_MORE_THAN_ROUNDING = 100
+_NUDGES = 2
+# How many times more than rounding a difference must be.
+_LEAD, _SLIGHT_LEAD = 10, 100
 
 
 def reproduce(case: Case) -> bool:
@@ -56,33 +60,42 @@ def _is_steady(case: Case) -> bool:
 def _is_wrong(case: Case, outputs: Values) -> bool:
     lab, model = case.lab, case.model
     plain = replace(lab.setup, opt_level=OptLevel.NONE, providers=())
-    reference = lab.run(model, plain, case.inputs) if plain != lab.setup else None
-    if not (reference and reference.outcome.ok):
+    unoptimized = lab.run(model, plain, case.inputs) if plain != lab.setup else None
+    if not (unoptimized and unoptimized.outcome.ok):
         return False
-    difference = real_difference(model, outputs, reference.outputs)
-    if not difference and _is_slightly_wrong(case, outputs, reference.outputs, plain):
-        lab.is_slight, difference = True, real_difference(model, outputs, reference.outputs, slight_too=True)
+    reference = unoptimized.outputs
+    if not real_difference(model, outputs, reference):
+        lab.is_slight = computes_precisely(model) and not is_accelerated(lab.setup.provider_names)
+    difference = real_difference(model, outputs, reference, slight_too=lab.is_slight)
     lab.note("unoptimized, on the CPU", Effect.CURED, difference or "The results agree.")
     if not difference:
         return False
     for _ in range(_REPEATS_IF_UNSTEADY if any(model.random_nodes()) else 1):
-        if real_difference(
-            model, lab.run(model, plain, case.inputs).outputs, reference.outputs, slight_too=lab.is_slight
-        ):
+        if real_difference(model, lab.run(model, plain, case.inputs).outputs, reference, slight_too=lab.is_slight):
             case.doubt("Its results change from run to run, so they could not be checked.")
             return False
-    lab.symptom, lab.reference = Symptom(WRONG_RESULT, Stage.RUN), reference.outputs
+    reference = _without_amplified_rounding(case, plain, outputs, reference)
+    if not real_difference(model, outputs, reference, slight_too=lab.is_slight):
+        return False
+    lab.symptom, lab.reference = Symptom(WRONG_RESULT, Stage.RUN), reference
     case.update(status=WRONG_RESULT)
     return True
 
 
-def _is_slightly_wrong(case: Case, outputs: Values, reference: Values, plain: Setup) -> bool:
-    """A model may amplify rounding. Then inputs that differ in their last bit change its results about as much."""
-    lab, error = case.lab, worst_error(outputs, reference)
-    if error < SLIGHT or is_accelerated(lab.setup.provider_names) or not computes_precisely(case.model):
-        return False
-    others = (lab.run(case.model, plain, nudged(case.inputs or {}, seed)).outputs for seed in range(2))
-    return all(other and worst_error(other, reference) < error / _MORE_THAN_ROUNDING for other in others)
+def _without_amplified_rounding(case: Case, plain: Setup, outputs: Values, reference: Values) -> Values:
+    """Only the outputs that inputs differing in their last bit leave alone. A vocoder's phase is not one of them."""
+    lab, steady = case.lab, dict(reference)
+    for seed in range(_NUDGES):
+        other = lab.run(case.model, plain, nudged(case.inputs or {}, seed)).outputs
+        for name in [name for name in steady if name in other and name in outputs]:
+            noise, error = (worst_error({name: values[name]}, reference) for values in (other, outputs))
+            is_comparable = error > SLIGHT and noise * (_SLIGHT_LEAD if lab.is_slight else _LEAD) > error
+            if is_comparable or real_difference(case.model, {name: other[name]}, reference):
+                del steady[name]
+    if names := listed([quoted(name) for name in reference if name not in steady], 3):
+        lab.note("inputs changed in their last bit", Effect.CURED, f"That alone changes {names}.")
+        case.doubt(f"The model amplifies rounding in {names}, so a difference there could not be judged.")
+    return steady
 
 
 def find_a_reference(case: Case) -> None:

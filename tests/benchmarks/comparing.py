@@ -1,8 +1,6 @@
 """What comparing costs beyond the loads and runs themselves."""
 
-import statistics
-
-from tests.benchmarks.measure import Result, python, run
+from tests.benchmarks.measure import Result, median_round, python, run
 from tests.benchmarks.running import BARE_LOOP, TOKENS
 from tests.support.downloads import real_model
 from tests.support.processes import ONNXSCOPE
@@ -15,7 +13,7 @@ def results():
     minilm, ours, theirs = real_model("minilm"), [], []
     setups = [word for level in LEVELS for word in ("--setup", f"opt-level={level}")]
     compare = [*ONNXSCOPE, "compare", minilm, *setups, "--repeat", RUNS, "--dim", f"sequence_length={TOKENS}"]
-    for _ in range(7):
+    for _ in range(9):
         ours.append(run(compare)[0].seconds)
         theirs.append(sum(run(python(BARE_LOOP, minilm, RUNS, level))[0].seconds for level in LEVELS.values()))
-    yield Result("three setups of MiniLM, against three bare processes", *map(statistics.median, (ours, theirs)), 1.3)
+    yield Result("three setups of MiniLM, against three bare processes", *median_round(ours, theirs), 1.3)

@@ -64,6 +64,11 @@ def side_by_side(*commands, rounds=5):
     ]
 
 
+def median_round(ours, theirs):
+    """The pair with the median ratio. The machine's speed drifts, but little between two neighbours."""
+    return sorted(zip(ours, theirs, strict=True), key=lambda pair: pair[0] / pair[1])[len(ours) // 2]
+
+
 def main(package, names):
     """Prints the results of the modules that the command line names, or of all. Exits 1 if a target is missed."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

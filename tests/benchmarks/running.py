@@ -2,10 +2,9 @@
 
 import json
 import os
-import statistics
 from pathlib import Path
 
-from tests.benchmarks.measure import Result, python, run
+from tests.benchmarks.measure import Result, median_round, python, run
 from tests.support.downloads import real_model
 from tests.support.models import build, save
 from tests.support.processes import ONNXSCOPE
@@ -75,10 +74,10 @@ def results():
     minilm, ours, theirs = real_model("minilm"), [], []
     flags = ["--repeat", RUNS, "--dim", f"sequence_length={TOKENS}", "--json"]
     flags += ["--input", "input_ids=ones", "token_type_ids=ones"]
-    for _ in range(15):
+    for _ in range(21):
         ours.append(json.loads(run([*ONNXSCOPE, "run", minilm, *flags])[1])["latency_ms"]["median"])
         theirs.append(float(run(python(BARE_LOOP, minilm, RUNS, "ORT_ENABLE_ALL"))[1]))
-    yield Result("MiniLM's median latency, against a bare loop", *map(statistics.median, (ours, theirs)), 1.05, "ms")
+    yield Result("MiniLM's median latency, against a bare loop", *median_round(ours, theirs), 1.05, "ms")
 
     model = save(build(GIGABYTE), Path(os.environ["ONNXSCOPE_HOME"], "gigabyte.onnx"))
     added, frame = map(float, run(python(HUGE_OUTPUT, model))[1].split()[-2:])

@@ -1,6 +1,5 @@
 """What tracing the worker costs, against the same trial with ptrace refused."""
 
-import statistics
 import time
 from unittest.mock import patch
 
@@ -9,11 +8,11 @@ from onnxscope.process.native import linux
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request
 from onnxscope.trial.session import Session
-from tests.benchmarks.measure import Result, python, side_by_side
+from tests.benchmarks.measure import Result, median_round, python, side_by_side
 from tests.support.downloads import real_model
 from tests.support.models import CRASHING
 
-ROUNDS = 31
+ROUNDS = 61
 # In a process of its own, so that it pays for importing pyelftools and for reading the library.
 CRASH = """
 import sys
@@ -43,6 +42,6 @@ def results():
         traced.append(load_and_run(model, inputs))
         with patch.object(linux, "_ptrace", lambda *_: -1):
             untraced.append(load_and_run(model, inputs))
-    yield Result("a load and ten runs of MiniLM, traced", *map(statistics.median, (traced, untraced)), 1.03)
+    yield Result("a load and ten runs of MiniLM, traced", *median_round(traced, untraced), 1.03)
     with_frames, without = side_by_side(python(CRASH, CRASHING, "traced"), python(CRASH, CRASHING, "untraced"))
     yield Result("what the frames add to a crash", with_frames.seconds - without.seconds, None, 0.5)

@@ -35,6 +35,8 @@ T = TypeVar("T")
 # At 100 Hz a runaway worker passes its limit by little.
 _POLL_SECONDS = 0.01
 _FIRST_POLL_SECONDS = 0.001
+# Each look takes a core from the runs that are being timed, and the first of them has shown what they need.
+_POLL_IN_A_SERIES_SECONDS = 0.05
 _GPU_POLL_SECONDS = 0.1
 _LOG_BYTES_A_POLL = 256 * KB
 _LONGEST_LINE = 4_000
@@ -148,7 +150,7 @@ class WatchedWorker:
         while True:
             # Asked before the files are read: all that a dead worker wrote is in them by then.
             ended = self._child.wait(pause)
-            pause = min(pause * 2, _POLL_SECONDS)
+            pause = min(pause * 2, _POLL_IN_A_SERIES_SECONDS if self.runs_done > 1 else _POLL_SECONDS)
             reply = next((event for event in self._read_events() if isinstance(event, answer | protocol.Failed)), None)
             self._read_log(to_the_end=reply is not None)
             self._sample()

@@ -1,0 +1,24 @@
+"""Beside Polygraphy. Needs `pip install polygraphy`. These have no target but to be no slower."""
+
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from tests.benchmarks.measure import Result, side_by_side
+from tests.support.downloads import real_model
+from tests.support.models import CRASHING
+from tests.support.processes import ONNXSCOPE
+
+POLYGRAPHY = Path(sysconfig.get_path("scripts"), "polygraphy")
+
+
+def results():
+    kokoro, minilm = real_model("kokoro"), real_model("minilm")
+    ours, theirs = side_by_side([*ONNXSCOPE, "inspect", kokoro], [POLYGRAPHY, "inspect", "model", kokoro])
+    yield Result("inspect, Kokoro, against Polygraphy", ours.seconds, theirs.seconds, 1)
+    yield Result("inspect, Kokoro, against Polygraphy", ours.megabytes, theirs.megabytes, 1, "MB")
+    ours, theirs = side_by_side([*ONNXSCOPE, "run", minilm], [POLYGRAPHY, "run", minilm, "--onnxrt"], rounds=9)
+    yield Result("run, MiniLM, against Polygraphy", ours.seconds, theirs.seconds, 1)
+    for name, command in (("onnxscope", [*ONNXSCOPE, "run"]), ("Polygraphy", [POLYGRAPHY, "run", "--onnxrt", "--"])):
+        done = subprocess.run([*command, CRASHING], capture_output=True)
+        print(f"On a model that crashes, {name} ends with the status {done.returncode}.")

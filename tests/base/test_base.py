@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,14 @@ def test_scratch_files_go_away_after_a_kill(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
     assert done.stdout.startswith(bytes(tmp_path))
     eventually(lambda: not list(tmp_path.iterdir()), 10)
+
+
+def test_settings_that_are_changed_at_once_all_last_and_a_stale_lock_is_taken_over(home):
+    files = [home / f"{number}.onnx" for number in range(8)]
+    for file in files:
+        file.touch()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda file: settings.remember_recent([file]), files))
+    (home / "settings.lock").touch()
+    settings.update(theme="dark")
+    assert (len(settings.load().recent), settings.load().theme) == (8, "dark")

@@ -1,8 +1,9 @@
 """What the window remembers between launches."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from onnxscope.base.records import Record, replace
 
 FORMAT_VERSION = 1
 RECENT_KEPT = 12
+_PATIENCE_SECONDS = 2
 
 
 class Settings(Record):
@@ -32,10 +34,21 @@ def load() -> Settings:
 
 
 def update(**changes: Any) -> None:
-    """Change some settings. They are read again first, since another window may have changed others."""
+    _change(lambda current: replace(current, **changes))
+
+
+def remember_recent(paths: Sequence[Path]) -> None:
+    opened = [str(absolute(path)) for path in paths if os.path.exists(path)]  # noqa: PTH110 (never raises)
+    # JSON cannot hold a file name that is not Unicode.
+    with suppress(UnicodeEncodeError):
+        _change(lambda current: replace(current, recent=tuple(dict.fromkeys([*opened, *current.recent]))[:RECENT_KEPT]))
+
+
+def _change(changed: Callable[[Settings], Settings]) -> None:
+    """They are read again first, since another window may have changed others."""
     path = _path()
     # A read-only home costs the settings, not the work at hand.
-    with suppress(UserError, OSError):
+    with suppress(UserError, OSError), _our_turn(path.with_suffix(".lock")):
         try:
             current = stored.load(path, Settings, FORMAT_VERSION) if path.exists() else Settings()
         except stored.NewerFormatError:
@@ -43,14 +56,23 @@ def update(**changes: Any) -> None:
         except UserError:
             path.replace(path.with_suffix(".damaged.json"))
             current = Settings()
-        stored.save(path, replace(current, **changes), FORMAT_VERSION)
+        stored.save(path, changed(current), FORMAT_VERSION)
 
 
-def remember_recent(paths: Sequence[Path]) -> None:
-    opened = [str(absolute(path)) for path in paths if os.path.exists(path)]  # noqa: PTH110 (never raises)
-    # JSON cannot hold a file name that is not Unicode.
-    with suppress(UnicodeEncodeError):
-        update(recent=tuple(dict.fromkeys([*opened, *load().recent]))[:RECENT_KEPT])
+@contextmanager
+def _our_turn(lock: Path) -> Iterator[None]:
+    """Not filelock, whose import would slow each launch. A lock that outlasts our patience was left by a kill."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(FileExistsError):
+            lock.touch(exist_ok=False)
+            break
+        time.sleep(0.005)
+    try:
+        yield
+    finally:
+        lock.unlink(missing_ok=True)
 
 
 def _path() -> Path:

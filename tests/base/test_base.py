@@ -75,13 +75,12 @@ def test_settings_of_a_later_release_are_left_alone(home):
     assert (home / "settings.json").read_text() == '{"format_version": 99}'
 
 
-def test_the_scratch_folder_of_a_killed_process_is_swept(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    use = "import os; from onnxscope.base import scratch; print(scratch.new_folder(), flush=True)"
-    left = subprocess.run([sys.executable, "-c", f"{use}; os._exit(1)"], capture_output=True, text=True).stdout.strip()
-    assert Path(left).exists()
-    subprocess.run([sys.executable, "-c", use], check=True, capture_output=True)
-    assert not Path(left).exists()
+def test_a_scratch_folder_left_by_a_power_cut_is_swept_by_the_next_process(tmp_path):
+    gone = int(subprocess.check_output([sys.executable, "-c", "import os; print(os.getpid())"]))
+    (tmp_path / f"onnxscope-scratch-{gone}-left" / "inner").mkdir(parents=True)
+    use = "from onnxscope.base import scratch; scratch.new_folder()"
+    subprocess.run([sys.executable, "-c", use], env=os.environ | {"TMPDIR": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(os.name != "posix", reason="on Windows the next process sweeps")

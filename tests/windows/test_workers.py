@@ -110,6 +110,7 @@ def test_no_worker_outlives_the_program(runtime, tmp_path):
             workers = eventually(lambda: workers_of(program.pid))
             # Until it is in the loop, a worker would also end by finding its input closed.
             eventually(lambda: sum(workers[-1].cpu_times()[:2]) > 4)
+            workers = workers_of(program.pid)  # Anew: psutil can lose track of one that it saw while starting.
             # In an environment, `program` is only a launcher.
             psutil.Process(workers[0].ppid()).kill()
         finally:

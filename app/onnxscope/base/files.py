@@ -71,6 +71,13 @@ def writing(path: Path, *, make_folder: bool = False, durable: bool = True) -> I
             partial.unlink()
 
 
+def copy_file(source: Path, destination: Path) -> None:
+    import shutil  # Late: every launch imports this module.
+
+    with reading(source) as reader, writing(destination, make_folder=True) as writer:
+        shutil.copyfileobj(reader, writer)
+
+
 def move(source: Path, destination: Path) -> None:
     """Rename. Windows refuses while either is open, as it is for a moment in a virus scanner or another onnxscope."""
     for pause in (0.01, 0.03, 0.1, 0.3, 0.6, 1) if os.name == "nt" else ():

@@ -1,10 +1,9 @@
 """A model that works in place of the user's: a repaired one, or one that is optimized already."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from onnxscope.base.files import reading, writing
+from onnxscope.base.files import copy_file
 from onnxscope.base.records import replace
 from onnxscope.diagnose import repairs
 from onnxscope.diagnose.case import Case
@@ -16,7 +15,7 @@ from onnxscope.model.external import external_weights
 from onnxscope.model.protos import pb
 from onnxscope.model.read import read_model
 from onnxscope.model.releases import release_of
-from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.shapes import known_types
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.setup import OptLevel
@@ -40,7 +39,7 @@ def repair(case: Case, drafts: Drafts, diagnose: Callable[[Case], Diagnosis]) ->
 
 def _candidates(case: Case, drafts: Drafts) -> Iterator[repairs.Candidate]:
     lab, guilty = case.lab, [label for label in case.found.nodes if label not in case.found.inside]
-    types = declared_types(case.model) | inferred_types(case.model, lab.stop)
+    types = known_types(case.model, lab.stop)
     yield from repairs.around_nodes(drafts.original(), guilty, types)
     if case.model.functions and (flat := inlined(lab, drafts, drafts.original())):
         yield "inlining its functions", flat
@@ -48,9 +47,7 @@ def _candidates(case: Case, drafts: Drafts) -> Iterator[repairs.Candidate]:
         copies = [
             node.label for graph in model.graph.walk() for node in graph.nodes if before_inlining(node.label) in guilty
         ]
-        for change, proto in repairs.around_nodes(
-            flat, copies, declared_types(model) | inferred_types(model, lab.stop)
-        ):
+        for change, proto in repairs.around_nodes(flat, copies, known_types(model, lab.stop)):
             yield f"inlining its functions and {change}", proto
     yield from repairs.whole_model(drafts, release_of(case.version), lab.stop)
 
@@ -113,8 +110,3 @@ def pre_optimize(case: Case, optimizer: str) -> None:
                 words = f"Use the model that was optimized without {optimizer}{how}."
                 case.offer(Workaround(words, setup=setup, model=str(path)), change + how)
                 return
-
-
-def copy_file(source: Path, destination: Path) -> None:
-    with reading(source) as reader, writing(destination, make_folder=True) as writer:
-        shutil.copyfileobj(reader, writer)

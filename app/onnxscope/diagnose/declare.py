@@ -9,7 +9,7 @@ from onnxscope.diagnose.result import Effect
 from onnxscope.model.cut import value_info
 from onnxscope.model.editing import copy_of
 from onnxscope.model.protos import pb
-from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import describe
 
@@ -27,7 +27,7 @@ def declared(lab: Lab, drafts: Drafts, specimen: Specimen) -> Specimen | None:
         vague_inputs = [value for value in proto.graph.input if _is_vague(value)]
         _guess(vague_inputs, rank, pb.TensorProto.FLOAT)
         model = drafts.as_model(proto)
-        proto = _with_types(proto, declared_types(model) | inferred_types(model, lab.stop))
+        proto = _with_types(proto, known_types(model, lab.stop))
         guessed = _undeclared(proto)
         first = next((value.type.tensor_type for value in proto.graph.input), None)
         _guess(guessed, len(first.shape.dim) if first and rank == _RANKS[0] else rank, first.elem_type if first else 1)

@@ -11,7 +11,7 @@ from onnxscope.model.graph import Model
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.session import Session
-from onnxscope.trial.setup import Limits, OptLevel, Setup
+from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.timing import Latency
 
 _TIMING_SECONDS, _MOST_TIMED_RUNS = 0.3, 50
@@ -56,7 +56,7 @@ class Lab:
     @property
     def plain(self) -> Setup:
         """The setup that is least likely to show a fault."""
-        return replace(self.setup, opt_level=OptLevel.NONE, providers=(), profile=False, disabled_optimizers=())
+        return replace(self.setup.unoptimized_on_the_cpu(), profile=False, disabled_optimizers=())
 
     def session(self, model: Model, setup: Setup) -> Session:
         if self.stop.is_set():
@@ -90,7 +90,7 @@ class Lab:
         result = self.run(model, setup, inputs, timed=timed)
         outcome, expected = result.outcome, self.reference if same_meaning else {}
         if outcome.worked and self.symptom.status == WRONG_RESULT and not same_meaning:
-            expected = self.run(model, replace(setup, opt_level=OptLevel.NONE, providers=()), inputs).outputs
+            expected = self.run(model, setup.unoptimized_on_the_cpu(), inputs).outputs
         if not outcome.ok:
             effect, message = Effect.SAME if self.shows_the_fault(outcome, setup) else Effect.OTHER, outcome.message
         elif difference := real_difference(model, result.outputs, expected, slight_too=self.is_slight):

@@ -26,7 +26,7 @@ class Minimizer:
     def __init__(self, case: Case, drafts: Drafts) -> None:
         self._case, self._drafts = case, drafts
         self._specimen: Specimen | None = None
-        self._own = {node.label: node for graph in case.model.all_graphs() for node in graph.nodes}
+        self._own = {node.label for graph in case.model.all_graphs() for node in graph.nodes}
 
     def search(self) -> None:
         with suppress(UserError):  # Weights that cannot be read are the fault itself.
@@ -56,13 +56,13 @@ class Minimizer:
 
     def _blame(self, specimen: Specimen) -> None:
         self._specimen, first = specimen, self._case.first
-        labels = [node.label for node in specimen.nodes]
-        if first and first.outcome.node and any(node.subgraphs for node in specimen.nodes):
+        graph = convert.graph(specimen.proto.graph)
+        labels = [node.label for node in graph.nodes if not node.constant]
+        if first and first.outcome.node and any(node.subgraphs for node in graph.nodes):
             labels.append(first.outcome.node)
         inside = self._as_the_user_names(list(specimen.taken_from))[-_MOST_HOLDERS_NAMED:]
         nodes = [label for label in self._as_the_user_names(labels) if label not in inside]
         self._case.update(nodes=(*nodes, *inside), inside=tuple(inside) if nodes else ())
-        graph = convert.graph(specimen.proto.graph)
         types = [value.dtype for value in graph.inputs] + [weight.dtype for weight in graph.weights()]
         self._case.update(operand_types=tuple(dict.fromkeys(types)))
 

@@ -12,7 +12,7 @@ from onnxscope.diagnose.lab import Symptom
 from onnxscope.diagnose.result import AS_IT_IS, WRONG_RESULT, Effect
 from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.trial.outcome import Stage, Status
-from onnxscope.trial.setup import OptLevel, Setup
+from onnxscope.trial.setup import Setup
 
 _REPEATS, _REPEATS_IF_UNSTEADY = 3, 8
 _SHORTEST_TIMEOUT, _HANGS_IN_A_BUDGET = 3, 40
@@ -59,7 +59,7 @@ def _is_steady(case: Case) -> bool:
 
 def _is_wrong(case: Case, outputs: Values) -> bool:
     lab, model = case.lab, case.model
-    plain = replace(lab.setup, opt_level=OptLevel.NONE, providers=())
+    plain = lab.setup.unoptimized_on_the_cpu()
     unoptimized = lab.run(model, plain, case.inputs) if plain != lab.setup else None
     if not (unoptimized and unoptimized.outcome.ok):
         return False

@@ -14,7 +14,7 @@ from onnxscope.model.editing import copy_of
 from onnxscope.model.graph import Node
 from onnxscope.model.order import in_order
 from onnxscope.model.protos import pb
-from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe
 from onnxscope.trial.outcome import Stage, Status
@@ -44,7 +44,7 @@ class _Shrinker:
         self._nodes = [node for node in in_order(self._model.graph) if not node.constant]
         self._kept = self._nodes
         self._values: dict[str, Data] = dict(specimen.inputs or {})
-        self._types: dict[str, Value] = declared_types(self._model) | inferred_types(self._model, lab.stop)
+        self._types: dict[str, Value] = known_types(self._model, lab.stop)
         self._runs = specimen.inputs is not None
 
     def shrink(self) -> Specimen:

@@ -16,7 +16,7 @@ from onnxscope.model.cut import value_info
 from onnxscope.model.editing import copy_of
 from onnxscope.model.graph import Node
 from onnxscope.model.protos import pb
-from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe
 
@@ -81,7 +81,7 @@ class _Steps:
     def failing(self) -> Iterator[tuple["pb.ModelProto", Values | None]]:
         if self._specimen.inputs is None:
             model = self._drafts.as_model(self._specimen.proto)
-            yield self._as_model(declared_types(model) | inferred_types(model, self._lab.stop)), None
+            yield self._as_model(known_types(model, self._lab.stop)), None
         elif fed := self._last_step(self._specimen.inputs):
             yield self._as_model({name: describe(name, fed[name]) for name in self._names}), fed
 

@@ -23,6 +23,10 @@ def inferred_types(model: Model, stop: threading.Event | None = None) -> dict[st
     return {}
 
 
+def known_types(model: Model, stop: threading.Event | None = None) -> dict[str, Value]:
+    return declared_types(model) | inferred_types(model, stop)
+
+
 @lru_cache(maxsize=256)
 def documentation(op_type: str, domain: str, opset: int) -> str:
     try:

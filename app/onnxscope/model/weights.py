@@ -10,7 +10,7 @@ from onnxscope.base.files import reading
 from onnxscope.base.text import quoted
 from onnxscope.model import dtypes
 from onnxscope.model.external import links_away, locate
-from onnxscope.model.graph import Model, Span, Stamp, Weight
+from onnxscope.model.graph import Model, Span, Weight
 from onnxscope.model.protos import pb
 
 _STRUCT_LETTERS = {"float16": "e", "float32": "f", "float64": "d", "int32": "i", "int64": "q", "uint8": "B"}
@@ -21,7 +21,7 @@ def read_tensor(model: Model, weight: Weight) -> "pb.TensorProto":
     if isinstance(weight.data, bytes):
         return pb.TensorProto.FromString(weight.data)
     if isinstance(weight.data, Span):
-        if Stamp.of(model.path) != model.stamp:
+        if model.has_changed:
             raise UserError(f"{model.path.name} has changed since it was opened.", "Reload it.")
         try:
             return pb.TensorProto.FromString(_read(model.binary, weight.data, weight))

@@ -17,8 +17,10 @@ _COMPARED = {
     "architecture": "the architecture",
     "cpu": "the CPU or device",
     "runtime": "ONNX Runtime",
+    "provider": "the provider",
+    "model": "the model",
+    "options": "the options",
 }
-_COMPARED |= {"provider": "the provider", "model": "the model", "options": "the options"}
 _ARCHITECTURES = {"amd64": "x86_64", "aarch64": "arm64"}
 # The features by which ONNX Runtime chooses its kernels.
 _TELLING = "sse4_1 avx avx2 fma f16c avx_vnni avx512f avx512_vnni amx_int8 asimddp asimdhp i8mm bf16 sve sve2 sme sme2"
@@ -86,7 +88,8 @@ def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
     failing, working = ([entry for entry in machines if entry.failed is failed] for failed in (True, False))
     if not failing:
         return ["None of them failed."]
-    shared = {field: f"{_COMPARED[field]} {value}" for field, value in _shared(failing)}
+    values = dict(_shared(failing))
+    shared = {field: f"{_COMPARED[field]} {value}" for field, value in values.items()}
     subject = "The failing one has" if len(failing) == 1 else f"All {len(failing)} failing ones have"
     if not working:
         found = (
@@ -97,7 +100,7 @@ def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
         return [found, f"Add a report or a log from a machine where it works. {_FROM_A_PHONE}"]
     apart = [
         shared[field]
-        for field, value in _shared(failing)
+        for field, value in values.items()
         if (others := {getattr(entry, field) for entry in working} - {""}) and value not in others
     ]
     found_apart = [f"{subject} {listed(apart, 8)}, unlike the working ones."] * bool(apart)

@@ -14,7 +14,7 @@ from onnxscope.model.cut import cut_model, plan_cut
 from onnxscope.model.graph import Model, Node
 from onnxscope.model.order import in_order
 from onnxscope.model.read import read_model
-from onnxscope.model.shapes import declared_types, inferred_types
+from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data, describe
@@ -102,7 +102,7 @@ class Observer:
         """Save the nodes as a model, and beside it the inputs that reach them. Returns what was done, in words."""
         cut, tensors = plan_cut(self.model, nodes), path.with_suffix(".inputs.npz")
         check_destination(path, self.model.path)
-        types = declared_types(self.model) | inferred_types(self.model, self._stop)
+        types = known_types(self.model, self._stop)
         try:
             inputs = self.settle(plan)
             reaching = inputs if set(cut.inputs) <= set(inputs) else self._reaching(cut.inputs, inputs)

@@ -64,6 +64,9 @@ class Setup(Record, kw_only=True):
     def with_default_options(self) -> "Setup":
         return Setup(runtime=self.runtime, providers=self.providers)
 
+    def unoptimized_on_the_cpu(self) -> "Setup":
+        return replace(self, opt_level=OptLevel.NONE, providers=())
+
     def without(self, *optimizers: str) -> "Setup":
         return replace(self, disabled_optimizers=(*self.disabled_optimizers, *optimizers))
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
-from onnxscope.base.files import check_destination
+from onnxscope.base.files import check_destination, copy_file
 from onnxscope.base.text import printable, shorten
-from onnxscope.diagnose.cures import copy_file
 from onnxscope.diagnose.releases import OFFER
 from onnxscope.diagnose.result import Diagnosis, Workaround
 from onnxscope.gui.dialogs import prompts

@@ -11,7 +11,7 @@ def main() -> int:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
     # Each branch imports only its own side, so a child never loads Qt and a subcommand starts fast.
     if arguments[:1] == ["--onnx-child"]:
-        from onnxscope.model.native_child import serve
+        from onnxscope.model.onnx_tasks import serve
 
         return serve(arguments[1:])
 

@@ -51,7 +51,7 @@ def run(command):
             child.memory.read()
         seconds = time.perf_counter() - start
         output = Path(folder, "output").read_text()
-    assert child.ending.exit_code == 0, output
+    assert child.exit_status.exit_code == 0, output
     return Cost(seconds, child.memory.peak / 2**20), output
 
 

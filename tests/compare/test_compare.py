@@ -1,17 +1,17 @@
 import csv
 import json
-import threading
 import zipfile
 
 import numpy as np
 import onnx
 
+from onnxscope.base.stop import StopToken
 from onnxscope.compare import divergence, wording
 from onnxscope.compare.results import Comparison, Row
 from onnxscope.model.read import read_model
 from onnxscope.runtimes.choose import obtain
 from onnxscope.tensors.figures import Tolerance
-from onnxscope.trial import observe
+from onnxscope.trial import observer
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.setup import Limits, OptLevel, Setup
@@ -70,10 +70,10 @@ def test_of_two_faulty_fusions_the_first_is_named_a_few_tensors_at_a_time(tmp_pa
     random = np.random.RandomState(0)
     weights = {"w": random.rand(4, 4).astype(np.float32), "b": random.rand(4).astype(np.float32)}
     model = read_model(save(build(graph, weights=weights), tmp_path / "m.onnx"))
-    stop = threading.Event()
+    stop = StopToken()
     runtime = obtain(str(python_of("1.28.0")), print, stop)
-    monkeypatch.setattr(observe, "STRETCH_BYTES", 200)
-    monkeypatch.setattr(divergence, "FIRST_STRETCH", 4)
+    monkeypatch.setattr(observer, "BATCH_BYTES", 200)
+    monkeypatch.setattr(divergence, "FIRST_BATCH_SIZE", 4)
     setups = Setup(runtime=runtime), Setup(runtime=runtime, opt_level=OptLevel.NONE)
     found = divergence.find_divergence(model, setups, {"x": weights["w"]}, Limits(), Tolerance(), stop, print)
     assert (found.node, found.fused_with, found.exact) == ("add1", ("same1", "mul1"), True)

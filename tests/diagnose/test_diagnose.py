@@ -3,7 +3,6 @@
 import errno
 import subprocess
 import sys
-import threading
 import zipfile
 from pathlib import Path
 
@@ -12,7 +11,8 @@ import onnx
 import pytest
 
 from onnxscope.base.errors import file_error
-from onnxscope.diagnose import case, detective, difference, draft
+from onnxscope.base.stop import StopToken
+from onnxscope.diagnose import case, difference, draft, search
 from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.releases import boundary
 from onnxscope.diagnose.result import Workaround
@@ -139,8 +139,8 @@ def test_a_full_disk_ends_the_search_with_what_it_knows(tmp_path, monkeypatch):
 
     monkeypatch.setattr(draft, "writing", no_space)
     plan = Plan(Planner(read_model(CRASHING)), Request())
-    brief = case.Brief(Setup(), Limits(), tmp_path)
-    found = detective.diagnose(case.Case(plan, brief, threading.Event(), lambda _: None))
+    brief = case.DiagnoseOptions(Setup(), Limits(), tmp_path)
+    found = search.diagnose(plan, brief, StopToken(), lambda _: None).diagnosis
     assert (found.optimizers, found.minimal_model) == (("SkipLayerNormFusion",), None)
     assert "disk" in " ".join(found.unknowns).lower()
 
@@ -161,10 +161,10 @@ def test_a_fault_that_comes_and_goes_gets_its_rate_and_no_culprit(tmp_path, monk
 
 
 def test_stop_gives_the_best_answer_so_far(tmp_path):
-    stop = threading.Event()
+    stop = StopToken()
     plan = Plan(Planner(read_model(CRASHING)), Request())
-    brief = case.Brief(Setup(), Limits(), tmp_path)
-    found = detective.diagnose(case.Case(plan, brief, stop, lambda so_far: so_far.optimizers and stop.set()))
+    brief = case.DiagnoseOptions(Setup(), Limits(), tmp_path)
+    found = search.diagnose(plan, brief, stop, lambda so_far: so_far.optimizers and stop.set()).diagnosis
     assert f"crashes ({SEGV}) in SkipLayerNormFusion" in found.summary
     assert "cut short" in found.unknowns[0]
 

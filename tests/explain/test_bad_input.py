@@ -1,7 +1,6 @@
 import io
 import json
 import random
-import threading
 import time
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
 from onnxscope.process.demangle import demangle
 from tests.support.models import HEALTHY
@@ -69,7 +69,7 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 
 def test_reading_can_be_stopped():
-    (stop := threading.Event()).set()
+    (stop := StopToken()).set()
     with pytest.raises(CancelledError):
         explain_text("139", stop)
 

@@ -69,7 +69,7 @@ def log(name):
     return (LOGS / name).read_text("utf-8")
 
 
-def gist(explanation):
+def fingerprint(explanation):
     innermost = explanation.frames[0].place if explanation.frames else None
     facts = explanation.signal, explanation.architecture, explanation.where, explanation.stage
     return *facts, len(explanation.frames), innermost
@@ -88,14 +88,14 @@ def logcat(layout, *, interleaved=True):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_layout(name):
     explanation = explain_file(LOGS / name)
-    assert gist(explanation) == EXPECTED[name]
+    assert fingerprint(explanation) == EXPECTED[name]
     assert explanation.failed and explanation.advice and explanation.excerpt
 
 
 @pytest.mark.parametrize("layout", LOGCAT)
 def test_logcat_among_the_lines_of_other_processes(layout):
     explanation = explain_text(logcat(layout))
-    assert gist(explanation) == EXPECTED["tombstone.txt"]
+    assert fingerprint(explanation) == EXPECTED["tombstone.txt"]
     assert explanation.frames == explain_file(LOGS / "tombstone.txt").frames
 
 
@@ -105,19 +105,19 @@ def test_as_windows_saves_it(name, encoding, tmp_path):
     if name == "windows-chinese.txt" and encoding.endswith("e"):
         encoding = "utf-16"  # Without its mark, UTF-16 shows only in ASCII characters.
     (tmp_path / "log").write_bytes(log(name).replace("\n", "\r\n").encode(encoding))
-    assert gist(explain_file(tmp_path / "log")) == EXPECTED[name]
+    assert fingerprint(explain_file(tmp_path / "log")) == EXPECTED[name]
 
 
 @pytest.mark.parametrize("name", PLAIN)
 @pytest.mark.parametrize("prefix", ["> ", "    ", "reader-1  | ", "2025-03-04T10:15:02.1182201Z "])
 def test_quoted_or_passed_through_another_logger(name, prefix):
-    assert gist(explain_text(textwrap.indent(log(name), prefix))) == EXPECTED[name]
+    assert fingerprint(explain_text(textwrap.indent(log(name), prefix))) == EXPECTED[name]
 
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_buried_in_a_log_too_long_to_read_whole(name):
     noise = "request 139 served; 0 workers killed, onnxruntime is idle\n" * 25_000
-    assert gist(explain_text(noise + log(name) + noise)) == EXPECTED[name]
+    assert fingerprint(explain_text(noise + log(name) + noise)) == EXPECTED[name]
 
 
 @pytest.mark.parametrize("layout", ["threadtime", "brief", "raw"])
@@ -131,14 +131,14 @@ def test_wrapped_at_any_width(layout, by_words):
     whole = explain_text(text := logcat(layout, interleaved=False))
     for width in range(60, 161):
         wrapped = explain_text("\n".join(part for line in text.splitlines() for part in wrap(line, width)))
-        assert gist(wrapped) == gist(whole), width
+        assert fingerprint(wrapped) == fingerprint(whole), width
         assert [frame.place for frame in wrapped.frames] == [frame.place for frame in whole.frames], width
 
 
 @pytest.mark.parametrize("name", ["gdb.txt", "hs_err.log", "windows-event.txt", "fallback.txt", "faulthandler.txt"])
 def test_other_layouts_wrapped_by_a_terminal(name):
     rows = (line[start : start + 80] for line in log(name).splitlines() for start in range(0, len(line) or 1, 80))
-    assert gist(explain_text("\n".join(rows))) == EXPECTED[name]
+    assert fingerprint(explain_text("\n".join(rows))) == EXPECTED[name]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_other_layouts_wrapped_by_a_terminal(name):
     ],
 )
 def test_a_tombstone_that_lost_its_form(mangle):
-    assert gist(explain_text(mangle(log("tombstone.txt")))) == EXPECTED["tombstone.txt"]
+    assert fingerprint(explain_text(mangle(log("tombstone.txt")))) == EXPECTED["tombstone.txt"]
 
 
 def test_frames_have_symbols_and_build_ids():
@@ -168,14 +168,14 @@ def test_of_several_crashes_the_one_in_onnxruntime_is_explained():
     other = log("tombstone.txt").replace("libonnxruntime", "libcamera").replace("_ZN3ort", "_ZN3cam")
     other = other.replace("'arm'", "'arm64'").replace("7 (SIGBUS)", "11 (SIGSEGV)")
     explanation = explain_text(other + log("tombstone.txt") + other)
-    assert gist(explanation) == EXPECTED["tombstone.txt"]
+    assert fingerprint(explanation) == EXPECTED["tombstone.txt"]
     assert "3 crashes" in explanation.summary
     assert "no frame names ONNX Runtime" in explain_text(other).summary
 
 
 def test_only_the_fatal_signal_line():
     explanation = explain_text(logcat("threadtime").splitlines()[0])
-    assert gist(explanation) == ("SIGBUS", None, "unknown", None, 0, None)
+    assert fingerprint(explanation) == ("SIGBUS", None, "unknown", None, 0, None)
     assert (explanation.layout, explanation.fault_address) == ("Android logcat", 0xB3C41A61)
     assert "adb logcat" in " ".join(explanation.advice)
 
@@ -187,7 +187,7 @@ def test_gdb_gives_offsets_only_with_its_mappings():
 
 
 def test_where_gdb_stopped_is_a_frame():
-    assert gist(explain_text(log("gdb.txt").partition("(gdb)")[0]))[2:5] == (ORT, None, 1)
+    assert fingerprint(explain_text(log("gdb.txt").partition("(gdb)")[0]))[2:5] == (ORT, None, 1)
 
 
 def test_32_bit_arm_shows_in_the_frames_alone():

@@ -1,5 +1,4 @@
 import random
-import threading
 from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from onnx import helper
 
 from onnxscope.base.errors import CancelledError
+from onnxscope.base.stop import StopToken
 from onnxscope.layout import level, overlay
 from onnxscope.layout.outline import Outline
 from onnxscope.layout.scene import arrange
@@ -169,7 +169,7 @@ def test_faults_are_drawn_and_marked_and_names_stay_text(tmp_path):
 
 
 def test_a_layout_can_be_cancelled():
-    stop = threading.Event()
+    stop = StopToken()
     stop.set()
     with pytest.raises(CancelledError):
         arrange(Outline(read_model(HEALTHY)), (), stop)

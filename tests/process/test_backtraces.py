@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from onnxscope.process.ending import ending_from
+from onnxscope.process.exit_status import exit_status_from
 from onnxscope.process.native import macos
 from tests.support.downloads import unavailable
 from tests.support.failures import CASES, Case
@@ -128,5 +128,5 @@ def test_the_crash_file_of_macos_is_matched_to_its_worker(tmp_path):
             "usedImages": [{"name": "onnxruntime_pybind11_state.so", "uuid": "ab-cd", "base": 4096}],
         }
         (tmp_path / f"Python-{time.time_ns()}.ips").write_text(f'{{"bug_type":"309"}}\n{json.dumps(body)}')
-    fault = tracer.fault(ending_from(-11))
+    fault = tracer.fault(exit_status_from(-11))
     assert ([frame.offset for frame in fault.frames], fault.meaning) == ([4242], "null pointer")

@@ -4,13 +4,13 @@ import shutil
 import socket
 import subprocess
 import sys
-import threading
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from onnxscope.base.errors import CancelledError
+from onnxscope.base.stop import StopToken
 from onnxscope.runtimes import registry
 from onnxscope.runtimes.choose import obtain
 from onnxscope.runtimes.install import failure_of
@@ -56,7 +56,7 @@ def test_two_installs_at_once_then_use_and_removal(home):
 
 
 def test_a_cancelled_install_leaves_nothing(home):
-    stop = threading.Event()
+    stop = StopToken()
     with pytest.raises(CancelledError):
         obtain("1.22.0", lambda _: stop.set(), stop)
     assert environments(home) == []

@@ -7,7 +7,7 @@ from onnxscope.model.read import read_model
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request, Supplied
 from onnxscope.trial.outcome import Status
-from onnxscope.trial.running import run_plan
+from onnxscope.trial.run import run_trial_in
 from onnxscope.trial.session import Session
 from tests.support.failures import Case
 from tests.support.processes import as_json
@@ -33,7 +33,7 @@ def run(model_file):
         model = read_model(model_file(graph, **options))
         with Session(model) as session:
             assert session.load().ok
-            return run_plan(session, Plan(Planner(model), request or Request()))
+            return run_trial_in(session, Plan(Planner(model), request or Request()))
 
     return run_graph
 

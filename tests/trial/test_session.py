@@ -118,4 +118,4 @@ def test_an_error_loses_its_code_path_and_signature():
         "onnxruntime::Model::Model(onnx::ModelProto&&, const onnxruntime::PathString&) "
         "Unsupported model IR version: 11\n"
     )
-    assert ort_errors.essence(raw) == "Unsupported model IR version: 11."
+    assert ort_errors.clean_message(raw) == "Unsupported model IR version: 11."

@@ -1,12 +1,12 @@
 """`onnxscope compare`."""
 
-import threading
 from argparse import Namespace
 from pathlib import Path
 
 from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import check_destination
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import format_duration, listed
 from onnxscope.cli import reporting
 from onnxscope.cli.input_options import files_read, plan_from
@@ -22,7 +22,7 @@ from onnxscope.report import comparison as exports
 from onnxscope.report.record import Report, report_of
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.tensors.figures import Tolerance
-from onnxscope.trial.signature import with_signature
+from onnxscope.trial.ort_format import with_signature
 
 _SLOWEST_SHOWN = 8
 
@@ -43,9 +43,9 @@ def main(options: Namespace) -> int:
     ]
     tolerance = Tolerance(options.rtol, options.atol)
     method = Method(limits_from(options), options.repeat, tolerance, options.profile, not options.no_divergence)
-    stop, reports = threading.Event(), []
+    stop, reports = StopToken(), []
     comparer = Comparer(plan, method, stop, progress)
-    comparer.on_trial = lambda session, outcome, inputs: reports.append(report_of(session, outcome, inspection, inputs))
+    comparer.on_trial = lambda trial: reports.append(report_of(trial, inspection))
     with stopping_on_ctrl_c(stop.set):
         *_, comparison = comparer.compare(setups)
     supplied = comparer.inputs.supplied if comparer.inputs else {}

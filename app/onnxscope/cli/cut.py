@@ -1,17 +1,17 @@
 """`onnxscope cut`."""
 
-import threading
 from argparse import Namespace
 from fnmatch import fnmatchcase
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import quoted
 from onnxscope.cli.input_options import files_read, plan_from
 from onnxscope.cli.output import print_json, say
 from onnxscope.cli.trial_options import limits_from, setup_from
 from onnxscope.model.inspection import inspect
-from onnxscope.trial.observe import Observer
+from onnxscope.trial.observer import Observer
 
 
 def main(options: Namespace) -> int:
@@ -28,7 +28,7 @@ def main(options: Namespace) -> int:
         if not found:
             raise UserError(f"No node of the main graph is or makes {quoted(pattern)}.", "A * stands for any text.")
         chosen += found
-    observer = Observer(model, setup_from(options), limits_from(options), threading.Event())
+    observer = Observer(model, setup_from(options), limits_from(options), StopToken())
     message = observer.save_cut(chosen, plan_from(options, model), options.out)
     if options.json:
         print_json({"path": str(options.out), "message": message})

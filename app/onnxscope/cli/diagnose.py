@@ -1,26 +1,26 @@
 """`onnxscope diagnose`."""
 
 import textwrap
-import threading
 from argparse import Namespace
 from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, check_destination
+from onnxscope.base.stop import StopToken
 from onnxscope.cli import reporting
 from onnxscope.cli.input_options import files_read, plan_from
 from onnxscope.cli.interrupt import stopping_on_ctrl_c
 from onnxscope.cli.output import print_json, progress, say, table
 from onnxscope.cli.trial_options import limits_from, runtime_from, setup_from
-from onnxscope.diagnose.case import Brief, Case
-from onnxscope.diagnose.detective import FILES_MADE, diagnose, other_runtimes
+from onnxscope.diagnose.case import DiagnoseOptions
 from onnxscope.diagnose.releases import OFFER
 from onnxscope.diagnose.result import Diagnosis
+from onnxscope.diagnose.search import FILES_MADE, diagnose, other_runtimes
 from onnxscope.diagnose.wording import what_is_lacking
 from onnxscope.model.graph import Format
 from onnxscope.model.inspection import inspect
 from onnxscope.report.record import diagnosed_report
-from onnxscope.trial.signature import with_signature
+from onnxscope.trial.ort_format import with_signature
 
 
 def main(options: Namespace) -> int:
@@ -32,22 +32,21 @@ def main(options: Namespace) -> int:
         raise UserError(f"{out} is a file.", "Name a folder with --out.")
     for destination in filter(None, [options.report, *(out / name for name in FILES_MADE if out.is_dir())]):
         check_destination(destination, *inspection.stamps, *files_read(options))
-    plan, setup, stop = plan_from(options, inspection.model), setup_from(options), threading.Event()
+    plan, setup, stop = plan_from(options, inspection.model), setup_from(options), StopToken()
     runtimes = [runtime_from(written) for written in options.try_runtime] or other_runtimes(setup)
-    case = Case(
-        plan, Brief(setup, limits_from(options), out, runtimes, options.budget, options.find_release), stop, _tell
-    )
+    search = DiagnoseOptions(setup, limits_from(options), out, runtimes, options.budget, options.find_release)
     with stopping_on_ctrl_c(stop.set):
-        diagnosis = diagnose(case)
+        found = diagnose(plan, search, stop, _tell)
+    diagnosis = found.diagnosis
     if options.json:
         print_json(diagnosis)
     else:
         _show(diagnosis, options.language)
         if diagnosis.failure_rate[0] and not options.find_release:
             say(f"\n--find-release looks for the releases where this fault begins and ends. {OFFER}")
-    if report := diagnosed_report(case, inspection):
-        supplied = case.plan.supplied
-        report = reporting.remember(report, supplied)
+    if found.first_trial:
+        supplied = plan.supplied
+        report = reporting.remember(diagnosed_report(found.first_trial, diagnosis, inspection), supplied)
         if options.report:
             reporting.export(report, supplied, options)
     return int(diagnosis.status != "ok")

@@ -1,10 +1,10 @@
 """`onnxscope graph`."""
 
-import threading
 from argparse import Namespace
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination, writing
+from onnxscope.base.stop import StopToken
 from onnxscope.cli.output import print_json, say
 from onnxscope.cli.trial_options import limits_from, setup_from
 from onnxscope.layout.outline import Outline
@@ -12,7 +12,7 @@ from onnxscope.layout.scene import arrange
 from onnxscope.layout.svg import to_svg
 from onnxscope.model.inspection import inspect
 from onnxscope.model.shapes import declared_types, inferred_types
-from onnxscope.trial.observe import Observer
+from onnxscope.trial.observer import Observer
 
 
 def main(options: Namespace) -> int:
@@ -24,7 +24,7 @@ def main(options: Namespace) -> int:
         raise UserError("The graph of a model in the ORT format cannot be read.", "Use the .onnx original.")
     check_destination(options.out, *inspection.stamps)
     if options.optimized:
-        model = Observer(model, setup_from(options), limits_from(options), threading.Event()).optimized()
+        model = Observer(model, setup_from(options), limits_from(options), StopToken()).optimized()
     outline = Outline(model, fold_shapes=options.fold_shapes)
     scene = arrange(outline, outline.containers() if options.open_all else outline.opened_at_first())
     with writing(options.out) as file:

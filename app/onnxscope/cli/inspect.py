@@ -18,7 +18,7 @@ _OPERATORS_SHOWN = 15
 def main(options: Namespace) -> int:
     inspection = inspect(options.model, bundled().version)
     if inspection.model.format is Format.ORT:
-        from onnxscope.trial.signature import with_signature
+        from onnxscope.trial.ort_format import with_signature
 
         inspection = with_signature(inspection)
     summary, findings = inspection.summary, list(inspection.findings)

@@ -1,10 +1,10 @@
 """`onnxscope replay`."""
 
-import threading
 from argparse import Namespace
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute
+from onnxscope.base.stop import StopToken
 from onnxscope.cli import reporting
 from onnxscope.cli.input_options import request_from
 from onnxscope.cli.interrupt import stopping_on_ctrl_c
@@ -17,7 +17,7 @@ from onnxscope.trial.setup import Limits
 
 
 def main(options: Namespace) -> int:
-    received, stop = open_report(absolute(options.recorded)), threading.Event()
+    received, stop = open_report(absolute(options.recorded)), StopToken()
     recorded = received.report
     release = trust.official_release(recorded)
     if options.install and not (release or trust.installed_release(recorded)):

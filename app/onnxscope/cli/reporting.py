@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_duration, listed
+from onnxscope.causes import ort_log
 from onnxscope.cli.output import print_findings, print_json, progress, say, table
 from onnxscope.model.findings import Severity
 from onnxscope.model.values import format_shape
 from onnxscope.report import history
 from onnxscope.report.facts import frame_rows, outcome_facts, stacks
 from onnxscope.report.record import Report
-from onnxscope.trial import ort_log
 from onnxscope.trial.outcome import Status
 
 if TYPE_CHECKING:

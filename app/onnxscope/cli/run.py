@@ -1,10 +1,12 @@
 """`onnxscope run`."""
 
 from argparse import Namespace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 from onnxscope.cli import reporting
@@ -15,9 +17,9 @@ from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
 from onnxscope.report.record import report_of
 from onnxscope.runtimes.runtime import bundled
+from onnxscope.trial.ort_format import refuse_damaged
 from onnxscope.trial.outcome import Stage, Status
-from onnxscope.trial.session import Session
-from onnxscope.trial.signature import refuse_damaged
+from onnxscope.trial.run import run_trial
 
 if TYPE_CHECKING:
     from onnxscope.tensors.auto.planner import Plan
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 def main(options: Namespace) -> int:
     inspection = inspect(options.model, bundled().version)
-    model, inputs = inspection.model, None
+    model = inspection.model
     if options.load_only and options.save_outputs:
         raise UserError("--load-only gives no outputs to save.", "Leave out one of the two flags.")
     for destination in filter(None, (options.report, options.save_outputs)):
@@ -34,29 +36,33 @@ def main(options: Namespace) -> int:
         check_destination(destination, *inspection.stamps, *files_read(options))
     # Inputs are checked before anything is loaded, except for an .ort model, which must be loaded to tell its own.
     plan = None if options.load_only or model.format is Format.ORT else _plan(options, model)
-    with Session(model, setup_from(options), limits_from(options)) as session, stopping_on_ctrl_c(session.stop):
-        outcome = session.load(exposed=[name for name in options.tensor if name not in _outputs(model)])
-        refuse_damaged(model, outcome)
-        if (outcome.status, outcome.stage) == (Status.ERROR, Stage.START):
-            raise UserError(outcome.message, outcome.advice)
-        if outcome.worked and not options.load_only:
-            from onnxscope.trial.running import run_plan
-
-            plan = plan or _plan(options, session.model)
-            run = run_plan(session, plan, options.repeat)
-            outcome, inputs = run.outcome, run.inputs
-    report, supplied = report_of(session, outcome, inspection, inputs), inputs.supplied if inputs else {}
+    stop, setup = StopToken(), setup_from(options)
+    exposed = [name for name in options.tensor if name not in _outputs(model)]
+    inputs = None if options.load_only else plan or partial(_plan, options)
+    with stopping_on_ctrl_c(stop.set):
+        trial = run_trial(
+            model, setup, limits_from(options), inputs, stop=stop, repeats=options.repeat, exposed=exposed
+        )
+    outcome = trial.outcome
+    refuse_damaged(model, outcome)
+    if (outcome.status, outcome.stage) == (Status.ERROR, Stage.START):
+        raise UserError(outcome.message, outcome.advice)
+    report, supplied = report_of(trial, inspection), trial.supplied
     try:
         reporting.show(report, as_json=options.json)
     finally:  # Also when the reader of our output has gone.
         report = reporting.remember(report, supplied)
         if options.report:
             reporting.export(report, supplied, options)
-    if options.save_outputs and plan and session.outputs:
+    if options.save_outputs and trial.outputs:
         from onnxscope.tensors.save import save
 
-        chosen = {name: session.outputs[name] for name in options.output or session.outputs}
-        save(options.save_outputs, chosen, options.sample_rate or plan.planner.sample_rate)
+        chosen = {name: trial.outputs[name] for name in options.output or trial.outputs}
+        save(
+            options.save_outputs,
+            chosen,
+            options.sample_rate or (plan or _plan(options, trial.model)).planner.sample_rate,
+        )
         progress(f"Wrote the outputs to {options.save_outputs}")
     return 0 if outcome.as_expected else 1
 

@@ -1,9 +1,9 @@
 """`onnxscope runtimes`."""
 
-import threading
 from argparse import Namespace
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import format_size
 from onnxscope.cli.output import print_json, progress, say, table
 from onnxscope.runtimes import registry
@@ -16,7 +16,7 @@ def main(options: Namespace) -> int:
         raise UserError("Wrong usage.", "Write `runtimes list`, `runtimes add R` or `runtimes remove R`.")
     changed = {}
     if options.action == "add":
-        changed["added"] = adopt(obtain(options.runtime, progress, threading.Event(), options.plugin, own_copy=True))
+        changed["added"] = adopt(obtain(options.runtime, progress, StopToken(), options.plugin, own_copy=True))
     elif options.action == "remove":
         changed["removed"] = find(options.runtime)
         registry.remove(changed["removed"])

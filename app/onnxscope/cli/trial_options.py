@@ -1,12 +1,12 @@
 """The flags that several subcommands share, as records."""
 
-import threading
 from argparse import Namespace
 from collections.abc import Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, reading
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.cli.output import progress
 from onnxscope.process.emulator import known_cpu
 from onnxscope.runtimes.runtime import Runtime, bundled
@@ -20,7 +20,7 @@ def runtime_from(written: str | None) -> Runtime:
         return bundled()
     from onnxscope.runtimes.choose import obtain
 
-    return obtain(written, progress, threading.Event())
+    return obtain(written, progress, StopToken())
 
 
 def setup_from(options: Namespace) -> Setup:

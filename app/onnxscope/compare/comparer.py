@@ -1,12 +1,12 @@
 """Running the setups, one at a time so that their timings are fair."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.compare.divergence import find_divergence
 from onnxscope.compare.results import Comparison, Row
 from onnxscope.model.graph import Format
@@ -17,10 +17,10 @@ from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.inputs import Inputs
 from onnxscope.trial import verdict
-from onnxscope.trial.observe import Observer
+from onnxscope.trial.observer import Observer
 from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
 from onnxscope.trial.probe import probe_providers
-from onnxscope.trial.running import run_inputs, run_plan
+from onnxscope.trial.run import Trial, run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Provider, Setup
 from onnxscope.trial.timing import Latency
@@ -38,19 +38,19 @@ class Method(Record):
     find_divergence: bool = True
 
 
-def default_setups(runtime: Runtime, stop: threading.Event | None = None) -> list[Setup]:
+def default_setups(runtime: Runtime, stop: StopToken | None = None) -> list[Setup]:
     usable = (state.name for state in probe_providers(runtime, stop) if state.usable)
     return [Setup(runtime=runtime, providers=(Provider(name),)) for name in usable]
 
 
 class Comparer:
-    def __init__(self, plan: Plan, method: Method, stop: threading.Event, progress: Callable[[str], object]) -> None:
+    def __init__(self, plan: Plan, method: Method, stop: StopToken, progress: Callable[[str], object]) -> None:
         self._plan, self._model, self._method = plan, plan.planner.model, method
         self._stop, self._progress = stop, progress
         self._comparison = Comparison()
         self._reference: Mapping[str, Data] = {}
         self.inputs: Inputs | None = None
-        self.on_trial: Callable[[Session, Outcome, Inputs | None], object] = lambda *_: None
+        self.on_trial: Callable[[Trial], object] = lambda _: None
 
     def compare(self, setups: Sequence[Setup]) -> Iterator[Comparison]:
         """Yields what is known after each step. Stopping ends it early, with all that was found."""
@@ -88,27 +88,22 @@ class Comparer:
         return self._comparison
 
     def _try(self, setup: Setup) -> Row:
-        inputs: Inputs | None = None
-        outputs: Mapping[str, Data] = {}
         with Session(self._model, replace(setup, profile=False), self._method.limits, self._stop) as session:
             try:
-                outcome = session.load()
+                session.load()
             except UserError as error:  # A runtime that is gone is one row's failure.
-                outcome = verdict.say(Outcome(status=Status.ERROR, stage=Stage.START), Status.ERROR, str(error))
-            if outcome.worked:
-                if self.inputs:
-                    outcome, inputs = run_inputs(session, self._plan, self.inputs), self.inputs
-                else:
-                    run = run_plan(session, self._plan)
-                    outcome, inputs = run.outcome, run.inputs
-                    # Inputs that crash the baseline are the very ones to try on the others.
-                    self.inputs = None if outcome.status is Status.ERROR else inputs
-                if outcome.worked:
-                    outputs = session.outputs
-                    outcome = self._timed(session, outcome, inputs)
-            if outcome.worked and inputs and self._comparison.baseline is None:
-                self._become_baseline(outputs, session, inputs)
-        self.on_trial(session, outcome, inputs)
+                failed = Outcome(status=Status.ERROR, stage=Stage.START)
+                session.load_outcome = verdict.say(failed, Status.ERROR, str(error))
+            trial = run_trial_in(session, self.inputs or self._plan)
+            # Inputs that crash the baseline are the very ones to try on the others.
+            if not self.inputs and trial.outcome.status is not Status.ERROR:
+                self.inputs = trial.inputs
+            if trial.outcome.worked and trial.inputs:
+                trial = replace(trial, outcome=self._timed(session, trial.outcome, trial.inputs))
+            if trial.outcome.worked and trial.inputs and self._comparison.baseline is None:
+                self._become_baseline(trial.outputs, session, trial.inputs)
+        self.on_trial(trial)
+        outcome, outputs = trial.outcome, trial.outputs
         runtime = replace(setup.runtime_in_use, version=outcome.runtime_version)
         row = Row(replace(setup, runtime=runtime), outcome, session.recording.timeline())
         return self._judged(row, outputs) if outcome.worked else row
@@ -119,7 +114,6 @@ class Comparer:
             return first if again.worked else again
         fitting = int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6))
         repeats = max((self._method.repeats or min(max(fitting, _FEWEST_RUNS + 1), _MOST_RUNS)) - 1, 1)
-        session.worker.renew_timeout()
         series = session.run(inputs.values, repeats)
         if not series.worked:
             return series

@@ -1,24 +1,24 @@
 """The first node whose output differs between two setups.
 
-Tensors are observed by making them outputs, a stretch of the graph at a time, so that memory stays bounded. That can
-undo the very fusion at fault. So an observation counts only if the model's own outputs stay as they were; a stretch
+Tensors are observed by making them outputs, a batch of the graph at a time, so that memory stays bounded. That can
+undo the very fusion at fault. So an observation counts only if the model's own outputs stay as they were; a batch
 that changes them is halved, until only the tensors inside the fusion are left unobserved.
 """
 
 import math
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.compare.results import Divergence, ErrorPoint
 from onnxscope.model.graph import Model, Node
 from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.statistics import measure, tensors_in
-from onnxscope.trial.observe import FIRST_STRETCH, STRETCH_BYTES, Observer, next_stretch, tensors_of
+from onnxscope.trial.observer import BATCH_BYTES, FIRST_BATCH_SIZE, Observer, next_batch_size, tensors_of
 from onnxscope.trial.setup import Limits, Setup
 
 MOST_LOADS = 100
@@ -38,7 +38,7 @@ def find_divergence(
     inputs: Values,
     limits: Limits,
     tolerance: Tolerance,
-    stop: threading.Event,
+    stop: StopToken,
     progress: Callable[[str], object],
 ) -> Divergence | None:
     def run(setup: Setup, exposed: Sequence[str]) -> Values:
@@ -67,13 +67,13 @@ class _Search:
     def find(self) -> Divergence | None:
         if not all(self._unobserved):
             return None
-        start, count = 0, FIRST_STRETCH
+        start, count = 0, FIRST_BATCH_SIZE
         while start < len(self._tensors) and self._loads < MOST_LOADS:
             self._progress(f"Looking for the first divergence: tensor {start + 1:,} of {len(self._tensors):,}")
             self._bytes_seen = 0
             self._examine(self._tensors[start : start + count], [None, None])
             start += count
-            count = next_stretch(count, self._bytes_seen)
+            count = next_batch_size(count, self._bytes_seen)
         self._compare([tensor for tensor in self._tensors if tensor.name in self._unobserved[0]], self._unobserved)
         first = self._first
         if first is None:
@@ -85,25 +85,25 @@ class _Search:
         exact = self._loads < MOST_LOADS or not hidden
         return Divergence(first.node.label, first.name, first.node.op_type, 1, fused, exact, curve)
 
-    def _examine(self, stretch: list[_Tensor], known: list[Values | None]) -> None:
-        """`known` holds, for each side, a trustworthy observation of a wider stretch, if there is one."""
-        seen = [values or self._observe(side, stretch) for side, values in enumerate(known)]
+    def _examine(self, batch: list[_Tensor], known: list[Values | None]) -> None:
+        """`known` holds, for each side, a trustworthy observation of a wider batch, if there is one."""
+        seen = [values or self._observe(side, batch) for side, values in enumerate(known)]
         # Past the first divergence only the curve is left to draw, and any observation will do for that.
         trusted = [
             values if self._first or self._is_faithful(side, values) else None for side, values in enumerate(seen)
         ]
         if trusted[0] and trusted[1]:
-            self._compare(stretch, seen)
-        elif len(stretch) > 1 and not self._first:
-            for half in (stretch[: len(stretch) // 2], stretch[len(stretch) // 2 :]):
+            self._compare(batch, seen)
+        elif len(batch) > 1 and not self._first:
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
                 if self._loads < MOST_LOADS:
                     self._examine(half, trusted)
 
-    def _observe(self, side: int, stretch: list[_Tensor]) -> Values:
+    def _observe(self, side: int, batch: list[_Tensor]) -> Values:
         self._loads += 1
-        values = self._run(side, [tensor.name for tensor in stretch if tensor.name not in self._unobserved[side]])
-        size = sum(array.nbytes for tensor in stretch for array in tensors_in(values.get(tensor.name)))
-        self._bytes_seen = max(self._bytes_seen, size if values else STRETCH_BYTES)
+        values = self._run(side, [tensor.name for tensor in batch if tensor.name not in self._unobserved[side]])
+        size = sum(array.nbytes for tensor in batch for array in tensors_in(values.get(tensor.name)))
+        self._bytes_seen = max(self._bytes_seen, size if values else BATCH_BYTES)
         return values
 
     def _is_faithful(self, side: int, values: Values) -> bool:
@@ -112,8 +112,8 @@ class _Search:
             agreement(name, values[name], data, self._tolerance).matches for name, data in outputs
         )
 
-    def _compare(self, stretch: list[_Tensor], sides: list[Values]) -> None:
-        for tensor in stretch:
+    def _compare(self, batch: list[_Tensor], sides: list[Values]) -> None:
+        for tensor in batch:
             reference = sides[0].get(tensor.name)
             result, extent = (
                 agreement(tensor.name, sides[1].get(tensor.name), reference, self._tolerance),

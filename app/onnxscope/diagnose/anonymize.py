@@ -6,9 +6,9 @@ import numpy as np
 
 from onnxscope.diagnose.difference import Values
 from onnxscope.model import convert
-from onnxscope.model.editing import graphs_in
-from onnxscope.model.portable import tensors_in_model
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.inline_weights import tensors_in_model
+from onnxscope.model.rewrite.traversal import graphs_in
 from onnxscope.tensors.data import is_float, numpy_dtype, pack
 
 _SETTINGS_UP_TO = 8

@@ -1,11 +1,11 @@
 """One diagnosis in progress: what was asked, and what is known so far."""
 
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.diagnose import wording
 from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.lab import Lab
@@ -14,14 +14,11 @@ from onnxscope.diagnose.result import AGAIN, Diagnosis, Workaround
 from onnxscope.diagnose.snippets import snippets_for
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.tensors.auto.planner import Plan
-from onnxscope.tensors.inputs import Inputs
-from onnxscope.trial.outcome import Outcome
-from onnxscope.trial.running import run_plan
-from onnxscope.trial.session import Session
+from onnxscope.trial.run import Trial, run_trial
 from onnxscope.trial.setup import Limits, Setup
 
 
-class Brief(Record):
+class DiagnoseOptions(Record):
     setup: Setup
     limits: Limits
     out: Path
@@ -33,15 +30,9 @@ class Brief(Record):
     """How many more are repaired, where each hides the next."""
 
 
-class Trial(Record):
-    session: Session
-    outcome: Outcome
-    inputs: Inputs | None
-
-
 class Case:
     def __init__(
-        self, plan: Plan, brief: Brief, stop: threading.Event, progress: Callable[[Diagnosis], object]
+        self, plan: Plan, brief: DiagnoseOptions, stop: StopToken, progress: Callable[[Diagnosis], object]
     ) -> None:
         self.plan, self.model, self.brief = plan, plan.planner.model, brief
         self.lab = Lab(brief.setup, brief.limits, stop, self._on_trial)
@@ -82,10 +73,7 @@ class Case:
         self.update(workarounds=(*others, workaround))
 
     def try_planned_inputs(self, setup: Setup) -> Trial:
-        with Session(self.model, setup, self.lab.limits, self.lab.stop) as session:
-            outcome = session.load()
-            run = run_plan(session, self.plan) if outcome.worked else None
-        return Trial(session, run.outcome if run else outcome, run.inputs if run else None)
+        return run_trial(self.model, setup, self.lab.limits, self.plan, stop=self.lab.stop)
 
 
 def _is_the_same(one: Workaround, other: Workaround) -> bool:

@@ -98,8 +98,10 @@ def pre_optimize(case: Case, optimizer: str) -> None:
     lab, change = case.lab, f"optimizing it beforehand without {optimizer}"
     # The last level lays weights out for this CPU, which a saved model must not depend on.
     level = OptLevel.EXTENDED if lab.setup.opt_level is OptLevel.ALL else lab.setup.opt_level
-    with lab.session(case.model, replace(lab.setup.without(optimizer), opt_level=level, providers=())) as session:
-        optimized = session.optimized_model() if session.load(keep_optimized=True).ok else None
+    with lab.session(
+        case.model, replace(lab.setup.without(optimizer), opt_level=level, providers=()), keep_optimized=True
+    ) as session:
+        optimized = session.optimized_model() if session.load().ok else None
         if not optimized or external_weights(optimized):
             return
         path = case.brief.out / "optimized.onnx"

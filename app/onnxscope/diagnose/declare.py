@@ -6,9 +6,9 @@ from onnxscope.base.records import replace
 from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import Effect
-from onnxscope.model.cut import value_info
-from onnxscope.model.editing import copy_of
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.cut import value_info
+from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import describe

@@ -9,12 +9,12 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
 from onnxscope.diagnose.difference import Values
 from onnxscope.model import convert
-from onnxscope.model.editing import copy_of
 from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Model, Node
-from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere, tensors_in_model
 from onnxscope.model.protos import pb
 from onnxscope.model.read import read_model
+from onnxscope.model.rewrite.inline_weights import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere, tensors_in_model
+from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.skeleton import raw_data_span
 from onnxscope.model.weights import read_tensor
 

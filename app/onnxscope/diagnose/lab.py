@@ -1,15 +1,16 @@
 """Trying one change at a time, and judging whether the fault is still there."""
 
-import threading
 from collections.abc import Callable
 
 from onnxscope.base.errors import CancelledError
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.diagnose.difference import Values, real_difference
 from onnxscope.diagnose.result import AGAIN, WRONG_RESULT, Effect, Evidence
 from onnxscope.model.graph import Model
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
+from onnxscope.trial.run import run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.timing import Latency
@@ -21,13 +22,13 @@ class Symptom(Record):
     status: str
     stage: Stage
     signal: str | None = None
-    gist: str = ""
+    fingerprint: str = ""
     signature: str = ""
 
     @staticmethod
     def of(outcome: Outcome) -> "Symptom":
-        gist = ort_errors.gist(outcome.error or "") if outcome.status is Status.ERROR else ""
-        return Symptom(outcome.status, outcome.stage, outcome.signal, gist, outcome.signature)
+        fingerprint = ort_errors.fingerprint(outcome.error or "") if outcome.status is Status.ERROR else ""
+        return Symptom(outcome.status, outcome.stage, outcome.signal, fingerprint, outcome.signature)
 
 
 class Result(Record):
@@ -39,7 +40,7 @@ class Result(Record):
 class Lab:
     """Raises `CancelledError` from any trial once `stop` is set."""
 
-    def __init__(self, setup: Setup, limits: Limits, stop: threading.Event, noted: Callable[[], object]) -> None:
+    def __init__(self, setup: Setup, limits: Limits, stop: StopToken, noted: Callable[[], object]) -> None:
         self.setup, self.limits, self.stop = setup, limits, stop
         self.symptom = Symptom(Status.OK, Stage.RUN)
         self.step = ""
@@ -58,16 +59,14 @@ class Lab:
         """The setup that is least likely to show a fault."""
         return replace(self.setup.unoptimized_on_the_cpu(), profile=False, disabled_optimizers=())
 
-    def session(self, model: Model, setup: Setup) -> Session:
+    def session(self, model: Model, setup: Setup, *, keep_optimized: bool = False) -> Session:
         if self.stop.is_set():
             raise CancelledError
-        return Session(model, setup, self.limits, self.stop)
+        return Session(model, setup, self.limits, self.stop, keep_optimized=keep_optimized)
 
     def run(self, model: Model, setup: Setup, inputs: Values | None, *, timed: bool = False) -> Result:
         with self.session(model, setup) as session:
-            outcome, latency = session.load(), None
-            if outcome.worked and inputs is not None:
-                outcome = session.run(inputs)
+            outcome, latency = run_trial_in(session, inputs).outcome, None
             outputs = session.outputs
             if timed and outcome.ok and inputs is not None and outcome.run_seconds:
                 latency = _latency(session, inputs, outcome)

@@ -63,7 +63,7 @@ def _names(lab: Lab) -> tuple[list[str], list[str]]:
     with lab.session(read_model(resource("probe.onnx")), setup) as session:
         session.load()
     passes = list(dict.fromkeys(_IN_THE_LOG.findall("\n".join(session.recording.last_lines(10_000)))))
-    others, runtime = dict.fromkeys(_KNOWN_RULES.split()), session.worker.runtime
+    others, runtime = dict.fromkeys(_KNOWN_RULES.split()), session.runtime
     library = setup.runtime_in_use.library
     binaries = [Path(library)] if library else Path(runtime.library_folder).glob("*pybind11_state*") if runtime else ()
     for binary in binaries:

@@ -1,17 +1,17 @@
 """Rewrites that keep a model's meaning and may keep it away from a fault. Each is only a guess until it is tried."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.diagnose.draft import Drafts
-from onnxscope.model import convert, dtypes, native
-from onnxscope.model.editing import copy_of, graphs_in, label
+from onnxscope.model import convert, dtypes, onnx_subprocess
 from onnxscope.model.protos import pb
 from onnxscope.model.releases import Release
+from onnxscope.model.rewrite.traversal import copy_of, graphs_in, label
 from onnxscope.model.values import Value
 
 Candidate = tuple[str, "pb.ModelProto"]
@@ -60,7 +60,7 @@ def around_nodes(original: "pb.ModelProto", guilty: Collection[str], types: Mapp
     yield "keeping the nodes apart, out of fusions", _with_barriers(original, [name for name in made if name in types])
 
 
-def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) -> Iterator[Candidate]:
+def whole_model(drafts: Drafts, release: Release | None, stop: StopToken) -> Iterator[Candidate]:
     original = drafts.original()
     if release and original.ir_version > release.ir_version:
         original.ir_version = release.ir_version
@@ -73,10 +73,12 @@ def whole_model(drafts: Drafts, release: Release | None, stop: threading.Event) 
     if release and drafts.model.opsets.get("", 0) > release.opset:
         tasks.append((f"converting it to opset {release.opset}", "convert", b"%d\0" % release.opset))
     for words, task, prefix in (*tasks, ("saving inferred shapes in it", "annotate", b"")):
-        with suppress(native.NativeError, UserError):
+        with suppress(onnx_subprocess.OnnxSubprocessError, UserError):
             yield (
                 words,
-                pb.ModelProto.FromString(native.ask(task, prefix + drafts.whole(original).SerializeToString(), stop)),
+                pb.ModelProto.FromString(
+                    onnx_subprocess.ask(task, prefix + drafts.whole(original).SerializeToString(), stop)
+                ),
             )
 
 

@@ -35,7 +35,7 @@ def reproduce(case: Case) -> bool:
         return False
     if outcome.status is Status.ERROR and outcome.attempts > 1:
         case.doubt("No inputs were found that it takes, so the generated inputs may be at fault, not the model.")
-    if outcome.ok and not _is_wrong(case, first.session.outputs):
+    if outcome.ok and not _is_wrong(case, first.outputs):
         return False
     if outcome.status is Status.TIMEOUT:
         timeout, shortest = lab.limits.timeout, max(_SHORTEST_TIMEOUT, 3 * (outcome.load_seconds or 0))
@@ -107,7 +107,7 @@ def find_a_reference(case: Case) -> None:
             outputs = lab.run(model, setup, case.inputs).outputs
         else:
             trial = case.try_planned_inputs(setup)
-            outputs = trial.session.outputs
+            outputs = trial.outputs
             case.inputs = trial.inputs.values if trial.inputs and trial.outcome.worked else None
         if outputs:
             is_random = real_difference(model, lab.run(model, setup, case.inputs).outputs, outputs)

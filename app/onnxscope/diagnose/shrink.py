@@ -9,11 +9,11 @@ from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Lab
 from onnxscope.diagnose.result import WRONG_RESULT, Effect
 from onnxscope.diagnose.unnest import unnested
-from onnxscope.model.cut import cut_proto, plan_cut
-from onnxscope.model.editing import copy_of
 from onnxscope.model.graph import Node
 from onnxscope.model.order import in_order
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.cut import cut_proto, plan_cut
+from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe

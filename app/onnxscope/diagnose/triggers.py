@@ -14,7 +14,7 @@ from onnxscope.model.values import format_shape
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Array
 from onnxscope.tensors.inputs import Request, Supplied
-from onnxscope.trial.running import run_plan
+from onnxscope.trial.run import run_trial_in
 
 _MOST_INPUTS = 8
 
@@ -51,9 +51,10 @@ def find_trigger(lab: Lab, plan: Plan, inputs: Values) -> str:
 
 def _size_that_works(lab: Lab, plan: Plan, arrays: Mapping[str, Array], request: Request) -> str:
     with suppress(UserError), lab.session(plan.planner.model, lab.setup) as session:
-        found = run_plan(session, Plan(plan.planner, request)) if session.load().worked else None
-        for name, bad in arrays.items() if found and found.outcome.worked else ():
-            assert found
+        found = run_trial_in(session, Plan(plan.planner, request))
+        if not (found.inputs and found.outcome.worked):
+            return ""
+        for name, bad in arrays.items():
             if (shape := getattr(found.inputs.values.get(name), "shape", bad.shape)) != bad.shape:
                 lab.note(f"{name} of shape {format_shape(shape)}", Effect.CURED, found.outcome.headline)
                 return f"input {quoted(name)} being {format_shape(bad.shape)} rather than, say, {format_shape(shape)}"

@@ -11,11 +11,11 @@ from onnxscope.base.errors import UserError
 from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.draft import Drafts, Specimen
 from onnxscope.diagnose.lab import Lab
-from onnxscope.model import convert, native
-from onnxscope.model.cut import value_info
-from onnxscope.model.editing import copy_of
+from onnxscope.model import convert, onnx_subprocess
 from onnxscope.model.graph import Node
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.cut import value_info
+from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.data import Data, describe
@@ -46,8 +46,10 @@ def unnested(lab: Lab, drafts: Drafts, specimen: Specimen) -> Iterator[tuple[str
 
 
 def inlined(lab: Lab, drafts: Drafts, original: "pb.ModelProto") -> "pb.ModelProto | None":
-    with suppress(native.NativeError, UserError):
-        proto = pb.ModelProto.FromString(native.ask("inline", drafts.whole(original).SerializeToString(), lab.stop))
+    with suppress(onnx_subprocess.OnnxSubprocessError, UserError):
+        proto = pb.ModelProto.FromString(
+            onnx_subprocess.ask("inline", drafts.whole(original).SerializeToString(), lab.stop)
+        )
         return None if proto.functions else proto
     return None
 

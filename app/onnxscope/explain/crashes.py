@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from onnxscope.explain.deaths import ANDROID, EXIT_CODE, LAST_WORDS, LLDB, Death, death_in, fault_address_in
 from onnxscope.explain.frame_lines import COLUMNS, Bases, FrameLine, frame_in, is_caller
 from onnxscope.explain.lines import Line
-from onnxscope.explain.sifting import GAP
+from onnxscope.explain.log_filter import GAP
+from onnxscope.explain.terminations import ANDROID, EXIT_CODE, LAST_WORDS, LLDB, Termination, death_in, fault_address_in
 from onnxscope.process.frames import Frame
 
 MOST_FRAMES = 512
@@ -37,7 +37,7 @@ class Stack:
 
 @dataclass
 class Crash:
-    death: Death | None = None
+    termination: Termination | None = None
     fault_address: int | None = None
     frames: Sequence[Frame] = ()
     callers: Sequence[str] = ()
@@ -50,28 +50,30 @@ class Crash:
 
     @property
     def signal(self) -> str | None:
-        return self.death.signal if self.death else None
+        return self.termination.signal if self.termination else None
 
 
 @dataclass
 class _Report:
     first: int
     last: int
-    death: Death | None = None
+    termination: Termination | None = None
     stacks: list[Stack] = field(default_factory=list)
 
-    def takes(self, death: Death, at: int) -> bool:
-        """Whether `death` is a further word on this crash, and not another."""
-        if at - self.last > _WITHIN_A_REPORT and (death.opens_a_report or not self.death):
+    def takes(self, termination: Termination, at: int) -> bool:
+        """Whether `termination` is a further word on this crash, and not another."""
+        if at - self.last > _WITHIN_A_REPORT and (termination.opens_a_report or not self.termination):
             return False
-        if self.death is None:
-            return not (self.stacks and death.layout == ANDROID)
-        if not death.opens_a_report:
+        if self.termination is None:
+            return not (self.stacks and termination.layout == ANDROID)
+        if not termination.opens_a_report:
             # A crash handler often ends in abort(), so the shell may name another signal than the report.
-            return death.signal == self.death.signal or (self.death.opens_a_report and at - self.last < 50)
+            return termination.signal == self.termination.signal or (
+                self.termination.opens_a_report and at - self.last < 50
+            )
         # lldb says why it stopped above the innermost frame, and again above the whole stack.
-        has_frames = any(len(stack.frames) > (death.layout == LLDB) for stack in self.stacks[-3:])
-        return death.signal == self.death.signal and not (has_frames and self.death.opens_a_report)
+        has_frames = any(len(stack.frames) > (termination.layout == LLDB) for stack in self.stacks[-3:])
+        return termination.signal == self.termination.signal and not (has_frames and self.termination.opens_a_report)
 
 
 def crashes_in(lines: Sequence[Line], system: str, bases: Bases) -> list[Crash]:
@@ -79,7 +81,7 @@ def crashes_in(lines: Sequence[Line], system: str, bases: Bases) -> list[Crash]:
     reader = _Reader(system, bases)
     for at, line in enumerate(lines):
         reader.read(at, line)
-    reports = [report for report in reader.reports if report.death or _crashed_stack(report).frames]
+    reports = [report for report in reader.reports if report.termination or _crashed_stack(report).frames]
     crashes = []
     for index, report in enumerate(reports):
         start = reports[index - 1].last + 1 if index else 0
@@ -105,9 +107,9 @@ class _Reader:
             self._begin(at)
         found = frame_in(text, self._bases)
         # A symbol can hold the name of a signal. Only the kernel and Windows give both in one line.
-        death = death_in(text, self._system) if not found or found.number is None else None
-        if death and not _is_routine(death, line):
-            self._add_death(at, death)
+        termination = death_in(text, self._system) if not found or found.number is None else None
+        if termination and not _is_routine(termination, line):
+            self._add_death(at, termination)
         if found:
             self._add_frame(at, found)
         elif not self._read_heading(text) and self.reports and is_caller(text):
@@ -117,15 +119,15 @@ class _Reader:
         self.reports.append(_Report(at, at))
         self._stack = self._crashed = None
 
-    def _add_death(self, at: int, death: Death) -> None:
-        if not self.reports or not self.reports[-1].takes(death, at):
+    def _add_death(self, at: int, termination: Termination) -> None:
+        if not self.reports or not self.reports[-1].takes(termination, at):
             heading = self._crashed if self._stack is None else None  # Crashlytics names the thread first.
             self._begin(at)
             self._crashed = heading or None
         report = self.reports[-1]
-        known = report.death
-        if not known or death.out_of_memory or (death.opens_a_report and not known.opens_a_report):
-            report.death = known if known and known.signal != death.signal else death
+        known = report.termination
+        if not known or termination.out_of_memory or (termination.opens_a_report and not known.opens_a_report):
+            report.termination = known if known and known.signal != termination.signal else termination
         if at - report.last <= _WITHIN_A_REPORT:
             report.last = at
 
@@ -182,15 +184,15 @@ class _Reader:
         return self._stack
 
 
-def _is_routine(death: Death, line: Line) -> bool:
+def _is_routine(termination: Termination, line: Line) -> bool:
     """Android kills processes all the time, and logs each."""
-    return line.tag is not None and death.signal in ("SIGKILL", "SIGTERM") and not death.out_of_memory
+    return line.tag is not None and termination.signal in ("SIGKILL", "SIGTERM") and not termination.out_of_memory
 
 
 def _crashed_stack(report: _Report) -> Stack:
-    stacks = [stack for stack in report.stacks if stack.frames and (report.death or _is_plainly_a_stack(stack))]
+    stacks = [stack for stack in report.stacks if stack.frames and (report.termination or _is_plainly_a_stack(stack))]
     # Where nothing died, no thread is the wrong one.
-    unmarked = [stack for stack in stacks if stack.crashed is None] or (stacks if not report.death else [])
+    unmarked = [stack for stack in stacks if stack.crashed is None] or (stacks if not report.termination else [])
     candidates = [stack for stack in stacks if stack.crashed] or unmarked or [Stack("", None, report.first)]
     first = candidates[0]
     # Debuggers and the JVM print the innermost frame alone, and then the whole stack.
@@ -200,7 +202,7 @@ def _crashed_stack(report: _Report) -> Stack:
 
 
 def _is_plainly_a_stack(stack: Stack) -> bool:
-    """For frames that no death comes with."""
+    """For frames that no termination comes with."""
     if stack.layout == COLUMNS:
         names = " ".join(f"{frame.module} {frame.symbol}" for frame in stack.frames)
         return stack.crashed is not None or bool(re.search(r"\.(?:so|dylib|dll)\b|onnxruntime|::", names))
@@ -215,14 +217,14 @@ def _crash(report: _Report, lines: Sequence[Line], context: Sequence[Line]) -> C
     above = stack if stack.callers or not managed else max(managed, key=lambda other: bool(other.crashed))
     own = lines[report.first : (max(stack.last, above.last) if stack.frames or above.callers else report.last) + 1]
     # A signal that the process sent itself has no address.
-    has_address = report.death and report.death.signal not in ("SIGABRT", "SIGKILL")
+    has_address = report.termination and report.termination.signal not in ("SIGABRT", "SIGKILL")
     addresses = (fault_address_in(line.text) for line in lines[report.first : report.last + 30][:200] if has_address)
     address = next((address for address in addresses if address is not None), None)
-    return Crash(report.death, address, stack.frames, above.callers, _layout(report, stack, own), own, context)
+    return Crash(report.termination, address, stack.frames, above.callers, _layout(report, stack, own), own, context)
 
 
 def _layout(report: _Report, stack: Stack, lines: Sequence[Line]) -> str:
-    said = report.death.layout if report.death else ""
+    said = report.termination.layout if report.termination else ""
     layout = stack.layout if stack.frames and said in ("", LAST_WORDS, EXIT_CODE) else said
     if layout == ANDROID and any(line.tag is not None for line in lines):
         return "Android logcat"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
-from onnxscope.explain.deaths import ANDROID, KERNEL, LLDB, WINDOWS
+from onnxscope.explain.terminations import ANDROID, KERNEL, LLDB, WINDOWS
 from onnxscope.process.frames import Frame
 
 COLUMNS = "backtrace"

@@ -97,7 +97,7 @@ _RUNTIME_VERSION = _rules(
 )
 
 
-class Machine(Record):
+class MachineFacts(Record):
     architecture: str | None = None
     os: str = ""
     device: str = ""
@@ -106,7 +106,7 @@ class Machine(Record):
     runtime_version: str = ""
 
 
-def machine_in(near: str, whole: str) -> Machine:
+def machine_in(near: str, whole: str) -> MachineFacts:
     """`near` is the text around the crash. It is believed before the `whole` log."""
 
     def fact(rules: Iterable[tuple[re.Pattern[str], str]]) -> str:
@@ -117,7 +117,7 @@ def machine_in(near: str, whole: str) -> Machine:
     system = fact(_SYSTEM)
     # A phone runs processes of two architectures, so another's lines prove nothing.
     architecture = architecture_named(_first(_ARCHITECTURE, near) if "Android" in system else fact(_ARCHITECTURE))
-    return Machine(architecture, system, fact(_DEVICE), fact(_CPU), features, fact(_RUNTIME_VERSION))
+    return MachineFacts(architecture, system, fact(_DEVICE), fact(_CPU), features, fact(_RUNTIME_VERSION))
 
 
 def family_in(text: str) -> str:

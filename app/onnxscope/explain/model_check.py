@@ -1,7 +1,6 @@
 """Checking a model for the trigger of a known fault, and saving it without. Nothing here was tried on the device."""
 
 import struct
-import threading
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -9,20 +8,22 @@ from pathlib import Path
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import check_destination, reading, writing
 from onnxscope.base.records import Record
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 from onnxscope.explain.result import Explanation
-from onnxscope.model import convert, editing, native
+from onnxscope.model import convert, onnx_subprocess
 from onnxscope.model.external import external_files
 from onnxscope.model.graph import Format, Model
-from onnxscope.model.portable import (
+from onnxscope.model.protos import pb
+from onnxscope.model.rewrite import traversal
+from onnxscope.model.rewrite.inline_weights import (
     MOST_IN_ONE_FILE,
     bring_weights_in,
     portable_skeleton,
     size_elsewhere,
     tensors_in_model,
 )
-from onnxscope.model.protos import pb
 from onnxscope.model.weights import read_tensor
 
 _UNTESTED = "This is untested on that device."
@@ -73,7 +74,7 @@ def check_model(explanation: Explanation, model: Model) -> tuple[Offer, ...]:
     return offer(Rewrite.TYPED_ATTRIBUTES, finding, "Save with those attributes rewritten", nodes), shapes
 
 
-def save_rewrite(offer: Offer, model: Model, destination: Path, stop: threading.Event | None = None) -> None:
+def save_rewrite(offer: Offer, model: Model, destination: Path, stop: StopToken | None = None) -> None:
     """The copy stands alone: it holds its weights or, past protobuf's limit, has copies of their files beside it."""
     sources = external_files(model)
     check_destination(destination, model.path, *sources.values())
@@ -99,11 +100,11 @@ def _misaligned(proto: "pb.ModelProto") -> Iterator[tuple[str, "pb.TensorProto"]
     """A `Constant` is safe: ONNX Runtime turns it into an initializer before it optimizes."""
     owners = [(f"the function {convert.text(function.name)}", function.attribute_proto) for function in proto.functions]
     for nodes in (
-        *(graph.node for graph in editing.graphs_in(proto)),
+        *(graph.node for graph in traversal.graphs_in(proto)),
         *(function.node for function in proto.functions),
     ):
         owners += (
-            (editing.label(node), node.attribute) for node in nodes if node.attribute and node.op_type != "Constant"
+            (traversal.label(node), node.attribute) for node in nodes if node.attribute and node.op_type != "Constant"
         )
     for label, attributes in owners:
         for tensor in (attribute.t for attribute in attributes if attribute.HasField("t")):
@@ -111,20 +112,20 @@ def _misaligned(proto: "pb.ModelProto") -> Iterator[tuple[str, "pb.TensorProto"]
                 yield label, tensor
 
 
-def _add_shapes(proto: "pb.ModelProto", model: Model, stop: threading.Event | None) -> None:
+def _add_shapes(proto: "pb.ModelProto", model: Model, stop: StopToken | None) -> None:
     """The child gets no large weights, so only the shapes are taken from its answer."""
     try:
-        inferred = pb.ModelProto.FromString(native.ask("annotate", portable_skeleton(model), stop))
-    except native.NativeError as error:
+        inferred = pb.ModelProto.FromString(onnx_subprocess.ask("annotate", portable_skeleton(model), stop))
+    except onnx_subprocess.OnnxSubprocessError as error:
         raise UserError(f"Shape inference failed: {error}.", "`onnxscope inspect --check` says more.") from error
-    for graph, annotated in zip(editing.graphs_in(proto), editing.graphs_in(inferred), strict=True):
+    for graph, annotated in zip(traversal.graphs_in(proto), traversal.graphs_in(inferred), strict=True):
         for field in ("input", "output", "value_info"):
             graph.ClearField(field)
             getattr(graph, field).extend(getattr(annotated, field))
 
 
 def _copy_weights(
-    proto: "pb.ModelProto", model: Model, sources: dict[str, Path], destination: Path, stop: threading.Event | None
+    proto: "pb.ModelProto", model: Model, sources: dict[str, Path], destination: Path, stop: StopToken | None
 ) -> None:
     copies = {location: destination.with_name(f"{destination.name}.{at}.data") for at, location in enumerate(sources)}
     for tensor in (tensor for tensor, _ in tensors_in_model(proto) if tensor.external_data):
@@ -141,6 +142,6 @@ def _copy_weights(
                 target.write(piece)
 
 
-def _raise_if_stopped(stop: threading.Event | None) -> None:
+def _raise_if_stopped(stop: StopToken | None) -> None:
     if stop and stop.is_set():
         raise CancelledError

@@ -1,6 +1,5 @@
 """From a log to its explanation."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -8,18 +7,19 @@ from typing import BinaryIO
 from onnxscope.base.errors import CancelledError, file_error
 from onnxscope.base.files import reading
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, shorten
-from onnxscope.explain import sifting, wording
+from onnxscope.explain import log_filter, wording
 from onnxscope.explain.blame import blame
-from onnxscope.explain.complaints import Complaints, complaints_in
 from onnxscope.explain.crashes import Crash, crashes_in
-from onnxscope.explain.deaths import death_alone
-from onnxscope.explain.documents import Document, read_document, strings_in
 from onnxscope.explain.faults import known_faults
 from onnxscope.explain.frame_lines import module_bases
+from onnxscope.explain.json_reports import Document, read_document, strings_in
 from onnxscope.explain.lines import Line, by_process, read_lines
-from onnxscope.explain.machine import Machine, family_in, machine_in
+from onnxscope.explain.machine import MachineFacts, family_in, machine_in
+from onnxscope.explain.ort_messages import OrtMessages, ort_messages_in
 from onnxscope.explain.result import Explanation
+from onnxscope.explain.terminations import bare_termination
 from onnxscope.explain.windows import events_in
 from onnxscope.process.demangle import demangle
 from onnxscope.process.frames import Frame
@@ -31,29 +31,29 @@ _EXCERPT_LINES, _EXCERPT_WIDTH = 120, 400
 _LINES_BEFORE = 12
 
 
-def explain_file(path: str | Path, stop: threading.Event | None = None) -> Explanation:
+def explain_file(path: str | Path, stop: StopToken | None = None) -> Explanation:
     """Raises `UserError` for a file that cannot be read or is not text, and `CancelledError` once `stop` is set."""
     with reading(Path(path)) as file:
         return explain_stream(file, stop, Path(path).name)
 
 
-def explain_stream(file: BinaryIO, stop: threading.Event | None = None, name: str = "The input") -> Explanation:
+def explain_stream(file: BinaryIO, stop: StopToken | None = None, name: str = "The input") -> Explanation:
     try:
-        text = sifting.sift(sifting.decoded(file, name), stop)
+        text = log_filter.sift(log_filter.decoded(file, name), stop)
     except OSError as error:
         raise file_error(error, name) from error
     return _explain(text, stop)
 
 
-def explain_text(text: str, stop: threading.Event | None = None) -> Explanation:
-    return _explain(sifting.sift(sifting.pieces_of(text), stop), stop)
+def explain_text(text: str, stop: StopToken | None = None) -> Explanation:
+    return _explain(log_filter.sift(log_filter.pieces_of(text), stop), stop)
 
 
-def _explain(text: str, stop: threading.Event | None) -> Explanation:
+def _explain(text: str, stop: StopToken | None) -> Explanation:
     text = text.encode(errors="replace").decode()  # A lone surrogate could not be written out.
-    if death := death_alone(text):
+    if termination := bare_termination(text):
         lines = read_lines(text)
-        return _conclude(Crash(death, layout=death.layout, lines=lines), Machine(), Complaints(), "")
+        return _conclude(Crash(termination, layout=termination.layout, lines=lines), MachineFacts(), OrtMessages(), "")
     if document := read_document(text):
         return _explain_document(document)
     lines = read_lines(strings_in(text))
@@ -73,8 +73,8 @@ def _explain(text: str, stop: threading.Event | None) -> Explanation:
     if not machine.os and any(line.tag is not None for line in crash.lines or lines[:100]):
         machine = replace(machine, os="Android")
     # Without frames, or across layouts, two reports may be of one crash.
-    others = sum(bool(other.frames and other.death) and other.layout == crash.layout for other in crashes) - 1
-    return _conclude(crash, machine, complaints_in(lines), near, max(others, 0))
+    others = sum(bool(other.frames and other.termination) and other.layout == crash.layout for other in crashes) - 1
+    return _conclude(crash, machine, ort_messages_in(lines), near, max(others, 0))
 
 
 def _explain_document(document: Document) -> Explanation:
@@ -83,7 +83,7 @@ def _explain_document(document: Document) -> Explanation:
     crash.lines = [Line(number, row, row[:_EXCERPT_WIDTH]) for number, row in enumerate(rows) if row.strip()]
     text = f"OS Version: {document.machine.os}\n{_text_of(crash.lines)}"
     version = document.machine.runtime_version or machine_in(text, text).runtime_version
-    return _conclude(crash, replace(document.machine, runtime_version=version), complaints_in(crash.lines), text)
+    return _conclude(crash, replace(document.machine, runtime_version=version), ort_messages_in(crash.lines), text)
 
 
 def _choose(crashes: Sequence[Crash]) -> Crash:
@@ -92,50 +92,50 @@ def _choose(crashes: Sequence[Crash]) -> Crash:
     def worth(crash: Crash) -> tuple[bool, bool, bool, bool, int]:
         names = (*(f"{frame.module} {frame.symbol}" for frame in crash.frames), *crash.callers)
         is_ours = any("onnxruntime" in name.lower() or "ort::" in name for name in names)
-        is_report = bool(crash.death and crash.death.opens_a_report)
+        is_report = bool(crash.termination and crash.termination.opens_a_report)
         return is_ours, is_report, bool(crash.signal), bool(crash.frames), crash.lines[-1].number
 
     chosen = max(crashes, key=worth, default=Crash())
-    if chosen.frames and not chosen.death:
+    if chosen.frames and not chosen.termination:
         # In logcat the dying process writes the signal, and another one writes its frames.
         start = chosen.lines[0].number
         before = [other for other in crashes if not other.frames and 0 < start - other.lines[-1].number < 200]
         if before:
             nearest = max(before, key=lambda other: other.lines[-1].number)
-            chosen.death, chosen.fault_address = nearest.death, nearest.fault_address
+            chosen.termination, chosen.fault_address = nearest.termination, nearest.fault_address
             chosen.lines, chosen.context = [*nearest.lines, *chosen.lines], [*nearest.lines, *chosen.context]
     return chosen
 
 
-def _conclude(crash: Crash, machine: Machine, complaints: Complaints, text: str, others: int = 0) -> Explanation:
+def _conclude(crash: Crash, machine: MachineFacts, messages: OrtMessages, text: str, others: int = 0) -> Explanation:
     frames = tuple(map(_readable, crash.frames))
     found = blame(frames, crash.callers)
     crashed = bool(crash.signal or frames)
     # A verbose log that breaks off in a load shows the stage where the frames do not.
-    stage = found.stage or (Stage.LOAD if crashed and complaints.unfinished_load else None)
+    stage = found.stage or (Stage.LOAD if crashed and messages.unfinished_load else None)
     is_windows = (crash.signal or "").startswith(("STATUS_", "0x"))
     seen = Explanation(
         signal=crash.signal,
         architecture=machine.architecture,
         frames=frames,
-        layout=crash.layout or ("ONNX Runtime log" if complaints.lines else "text"),
+        layout=crash.layout or ("ONNX Runtime log" if messages.lines else "text"),
         fault_address=crash.fault_address,
         where=found.where,
-        stage=stage if crashed else complaints.stage,
-        error=printable(ort_errors.essence(complaints.error)) if complaints.error else "",
-        fell_back=complaints.fell_back,
-        excerpt=_excerpt(crash, complaints),
+        stage=stage if crashed else messages.stage,
+        error=printable(ort_errors.clean_message(messages.error)) if messages.error else "",
+        fell_back=messages.fell_back,
+        excerpt=_excerpt(crash, messages),
         os=_fact(machine.os) or "Windows" * is_windows,
         device=_fact(machine.device),
         cpu=_fact(machine.cpu),
         features=machine.features,
         runtime_version=machine.runtime_version,
-        provider=complaints.provider,
+        provider=messages.provider,
     )
     if seen.failed:
         symbols = "\n".join(frame.symbol or "" for frame in frames)
-        seen = replace(seen, known_faults=known_faults(seen, f"{text}\n{symbols}\n{complaints.error}"))
-    evidence = wording.Evidence(crash, found, complaints, _text_of(_with_lead(crash)), others)
+        seen = replace(seen, known_faults=known_faults(seen, f"{text}\n{symbols}\n{messages.error}"))
+    evidence = wording.Evidence(crash, found, messages, _text_of(_with_lead(crash)), others)
     return replace(seen, summary=printable(wording.summary(seen, evidence)), advice=wording.advice(seen, evidence))
 
 
@@ -154,8 +154,8 @@ def _with_lead(crash: Crash) -> list[Line]:
     return [*before[-_LINES_BEFORE:], *crash.lines]
 
 
-def _excerpt(crash: Crash, complaints: Complaints) -> str:
-    lines = {line.number: line for line in (*complaints.lines, *_with_lead(crash)[:_EXCERPT_LINES])}
+def _excerpt(crash: Crash, messages: OrtMessages) -> str:
+    lines = {line.number: line for line in (*messages.lines, *_with_lead(crash)[:_EXCERPT_LINES])}
     return printable("\n".join(shorten(lines[number].raw.rstrip(), _EXCERPT_WIDTH) for number in sorted(lines)))
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from onnxscope.base.records import Record
 from onnxscope.explain.crashes import Crash
-from onnxscope.explain.deaths import Death
 from onnxscope.explain.frame_lines import make_frame
 from onnxscope.explain.lines import Line
-from onnxscope.process.ending import status_numbered
+from onnxscope.explain.terminations import Termination
+from onnxscope.process.exit_status import status_numbered
 
 _LAYOUT = "Windows event"
 _MODULE = r"(?<![\w.+-])(?P<module>[\w.+-]{1,100}\.(?:dll|pyd|node|exe)|unknown)(?:_unloaded)?"
@@ -54,9 +54,9 @@ def events_in(lines: Sequence[Line]) -> list[Event]:
 
 def _event(found: re.Match[str], lines: Sequence[Line]) -> Event:
     code = int(found["code"], 16)
-    death = Death(status_numbered(code) or f"0x{code:08X}", _LAYOUT, opens_a_report=True)
+    termination = Termination(status_numbered(code) or f"0x{code:08X}", _LAYOUT, opens_a_report=True)
     frame = make_frame(found["module"], int(found["offset"], 16) if found["offset"] else None)
     # The last two numbers of onnxruntime.dll's version are a date, not the patch.
     is_runtime = frame.module.lower() == "onnxruntime.dll" and (found["version"] or "").startswith("1.")
     version = found["version"].rsplit(".", 2)[0] if is_runtime else ""
-    return Event(Crash(death, None, [frame] if frame.module else [], (), _LAYOUT, lines, lines), version)
+    return Event(Crash(termination, None, [frame] if frame.module else [], (), _LAYOUT, lines, lines), version)

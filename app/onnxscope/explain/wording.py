@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
 from onnxscope.explain.blame import Blame
-from onnxscope.explain.complaints import Complaints
 from onnxscope.explain.crashes import Crash
-from onnxscope.explain.deaths import BROKEN_JSON
 from onnxscope.explain.machine import family_of
+from onnxscope.explain.ort_messages import OrtMessages
 from onnxscope.explain.result import Confidence, Explanation, Where
-from onnxscope.process.ending import SENT_BY_OTHERS, meaning_of
+from onnxscope.explain.terminations import BROKEN_JSON
+from onnxscope.process.exit_status import SENT_BY_OTHERS, meaning_of
 from onnxscope.runtimes.providers import KNOWN, title_of
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Stage
@@ -51,7 +51,7 @@ _CHECK_LIBRARY = (
 class Evidence(Record):
     crash: Crash
     blame: Blame
-    complaints: Complaints
+    messages: OrtMessages
     text: str
     """The part of the log around the crash."""
     other_crashes: int = 0
@@ -66,22 +66,22 @@ def advice(seen: Explanation, evidence: Evidence) -> tuple[str, ...]:
 
 
 def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
-    death, complaints = evidence.crash.death, evidence.complaints
+    termination, messages = evidence.crash.termination, evidence.messages
     crashed = bool(seen.signal or seen.frames)
     if crashed:
         yield _ending(seen, evidence)
         yield from _place(seen, evidence)
         if (said := _last_message(evidence.text)) and not seen.error:
             yield f"Its last message: {said}"
-    if seen.error and complaints.library_missing:
+    if seen.error and messages.library_missing:
         yield f"A library of ONNX Runtime could not be loaded: {seen.error}"
     elif seen.error:
-        stage = _STAGES.get(complaints.stage, "") if complaints.stage else ""
+        stage = _STAGES.get(messages.stage, "") if messages.stage else ""
         yield f"ONNX Runtime {'also ' * crashed}reported an error{stage}: {seen.error}"
     if seen.fell_back:
         asked = f"The {title_of(seen.provider)} provider" if seen.provider else "A provider that was asked for"
         yield f"{asked} was not used: ONNX Runtime fell back to the next provider, in the end the CPU."
-        yield from filter(None, [complaints.fallback_cause])
+        yield from filter(None, [messages.fallback_cause])
     for fault in seen.known_faults:
         if fault.confidence is Confidence.LIKELY:
             yield f"This is likely a known fault. {fault.title}."
@@ -90,12 +90,12 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield f"The log holds at least {evidence.other_crashes + 1} crashes, and this is {which}."
     if seen.failed:
         return
-    if death and death.exit_code is not None:
-        yield f"Exit code {death.exit_code} is no signal or crash status: the program chose it."
-        yield from ["On Windows, abort() also exits with 3."] * (death.exit_code == 3)
+    if termination and termination.exit_code is not None:
+        yield f"Exit code {termination.exit_code} is no signal or crash status: the program chose it."
+        yield from ["On Windows, abort() also exits with 3."] * (termination.exit_code == 3)
     else:
         yield "No native crash, backtrace or ONNX Runtime error was found in this text."
-    if complaints.partly_on_cpu:
+    if messages.partly_on_cpu:
         yield (
             "Some nodes fell back from the preferred provider to the CPU, "
             "which is usual for those that work out shapes."
@@ -103,22 +103,22 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
 
 
 def _ending(seen: Explanation, evidence: Evidence) -> str:
-    death = evidence.crash.death
+    termination = evidence.crash.termination
     on = f" on {_ARCHITECTURES[seen.architecture]}" if seen.architecture else ""
     stage = _STAGES.get(seen.stage, "") if seen.stage else ""
-    if not seen.signal or not death:
+    if not seen.signal or not termination:
         return (
             f"This is a backtrace{on}, taken{stage or ' at some point'}. The log does not say which signal, "
             f"if any, came with it."
         )
-    if death.out_of_memory:
+    if termination.out_of_memory:
         return f"The system killed the process ({seen.signal}){on}{stage} because it ran out of memory."
     code = ""
-    if death.exit_code is not None and not death.opens_a_report:
+    if termination.exit_code is not None and not termination.opens_a_report:
         written = (
-            f"{death.exit_code & 0xFFFFFFFF:#010X}".replace("0X", "0x")
-            if abs(death.exit_code) > 255
-            else death.exit_code
+            f"{termination.exit_code & 0xFFFFFFFF:#010X}".replace("0X", "0x")
+            if abs(termination.exit_code) > 255
+            else termination.exit_code
         )
         code = f", exit code {written}" if written != seen.signal else ""
     if seen.signal in SENT_BY_OTHERS:
@@ -126,7 +126,7 @@ def _ending(seen: Explanation, evidence: Evidence) -> str:
         return f"The process did not crash: it was killed from outside ({seen.signal}{code}){on}{stage}.{why}"
     meaning = _meaning(seen, evidence.text)
     sentence = f"The process died ({seen.signal}{code}){on}{stage}{': ' if meaning else ''}{meaning}."
-    if death.exit_code in (138, -10) and not seen.os:
+    if termination.exit_code in (138, -10) and not seen.os:
         sentence += " That is the number's meaning on macOS; on Linux it is SIGUSR1, which another program sends."
     return sentence
 
@@ -169,33 +169,33 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
             f"{'The frames do' if seen.frames else 'The log has no backtrace, so it does'} not show whose code "
             f"it was in."
         )
-    if evidence.complaints.optimizer and seen.stage is Stage.LOAD:
-        yield f"The optimizer {shorten(evidence.complaints.optimizer, 80)} was the last to start."
+    if evidence.messages.optimizer and seen.stage is Stage.LOAD:
+        yield f"The optimizer {shorten(evidence.messages.optimizer, 80)} was the last to start."
 
 
 def _last_message(text: str) -> str:
     found = _LAST_MESSAGE.findall(text)
-    return ort_errors.essence("".join(found[-1])) if found else ""
+    return ort_errors.clean_message("".join(found[-1])) if found else ""
 
 
 def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
-    complaints = evidence.complaints
+    messages = evidence.messages
     yield from (step for fault in seen.known_faults if fault.confidence is Confidence.LIKELY for step in fault.advice)
     if seen.signal or seen.frames:
         yield from _after_a_crash(seen, evidence)
     yield from (step for fault in seen.known_faults for step in fault.advice)
-    if complaints.library_missing:
+    if messages.library_missing:
         yield _CHECK_LIBRARY
-    elif ort_errors.is_allocation_failure(complaints.error):
+    elif ort_errors.is_allocation_failure(messages.error):
         yield (
             "An allocation failed. Use smaller inputs, and open the model in onnxscope to see how much memory it takes."
         )
     elif seen.error and not seen.known_faults:
-        yield ort_errors.advice(complaints.error) or _REPRODUCE
+        yield ort_errors.advice(messages.error) or _REPRODUCE
     if seen.fell_back:
-        if "build" in complaints.fallback_cause and seen.provider in KNOWN:
+        if "build" in messages.fallback_cause and seen.provider in KNOWN:
             yield from filter(None, [KNOWN[seen.provider].how_to_get])
-        elif "missing" in complaints.fallback_cause:
+        elif "missing" in messages.fallback_cause:
             yield "Install the missing library in the version that this build needs, and put it on the loader's path."
         yield "Run `onnxscope providers` on that machine: it names every missing library and driver."
     if not seen.failed:
@@ -205,7 +205,7 @@ def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
 def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     signal, blame = seen.signal, evidence.blame
     if signal == "SIGKILL" or signal == "STATUS_NO_MEMORY":
-        if not (evidence.crash.death and evidence.crash.death.out_of_memory):
+        if not (evidence.crash.termination and evidence.crash.termination.out_of_memory):
             yield (
                 "See whether it ran out of memory: look for 'Out of memory' in dmesg, "
                 "or OOMKilled in a container's state."
@@ -255,8 +255,8 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
             "Check the shapes and types of the inputs, "
             "and that their buffers and the session live until the run returns."
         )
-    if seen.stage is Stage.LOAD and evidence.complaints.optimizer:
-        yield f"Disable the optimizer {shorten(evidence.complaints.optimizer, 80)}."
+    if seen.stage is Stage.LOAD and evidence.messages.optimizer:
+        yield f"Disable the optimizer {shorten(evidence.messages.optimizer, 80)}."
     if (
         seen.stage is not Stage.RUN
         and signal not in _BAD_INSTRUCTION

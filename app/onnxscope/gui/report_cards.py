@@ -4,13 +4,13 @@ from PySide6.QtWidgets import QWidget
 
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_duration
+from onnxscope.causes import ort_log
 from onnxscope.gui.widgets.basics import Card, Label
 from onnxscope.gui.widgets.facts import facts_layout
 from onnxscope.gui.widgets.frames import frames_card
 from onnxscope.gui.widgets.table import Table
 from onnxscope.report import facts
 from onnxscope.report.record import Report
-from onnxscope.trial import ort_log
 
 _LAST_LINES = 10
 _LABEL_WIDTH = 140

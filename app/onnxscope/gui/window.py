@@ -44,12 +44,12 @@ class MainWindow(QMainWindow):
         self.pages: dict[str, Page] = {
             "overview": OverviewPage(workspace.show_node),
             "graph": LazyPage(workspace, "onnxscope.gui.pages.graph.page", "GraphPage", "numpy"),
-            "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.running"),
+            "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.input_search"),
             "compare": LazyPage(
                 workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
             ),
             "diagnose": LazyPage(
-                workspace, "onnxscope.gui.pages.diagnose.page", "DiagnosePage", "onnxscope.diagnose.detective"
+                workspace, "onnxscope.gui.pages.diagnose.page", "DiagnosePage", "onnxscope.diagnose.search"
             ),
         }
         self.elsewhere = LazyPage(workspace, "onnxscope.gui.elsewhere.page", "ElsewherePage", "onnxscope.report.replay")

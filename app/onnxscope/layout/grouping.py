@@ -30,9 +30,9 @@ class Group:
         return [p for member in self.members for p in (member.positions() if isinstance(member, Group) else [member])]
 
 
-def reading_order(graph: Graph, left_out: Collection[int]) -> list[Node]:
+def reading_order(graph: Graph, left_out: Collection[Node]) -> list[Node]:
     """Each node comes just before the first that needs it. `left_out` holds the ids of nodes to skip."""
-    nodes = [node for node in graph.nodes if id(node) not in left_out]
+    nodes = [node for node in graph.nodes if node not in left_out]
     producers = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
     sources = [sorted({producers[name] for name in node.all_inputs() if name in producers}) for node in nodes]
     # Long chains first, so that a weight's own small chain lands beside its reader.

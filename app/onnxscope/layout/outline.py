@@ -57,7 +57,7 @@ class Outline:
     """A parent comes before its children. A node with subgraphs or a function's body has children too."""
 
     def __init__(
-        self, model: Model, *, fold_shapes: bool = False, origins: Mapping[int, list[Node]] | None = None
+        self, model: Model, *, fold_shapes: bool = False, origins: Mapping[Node, list[Node]] | None = None
     ) -> None:
         """`origins` gives, by the id of a node of an optimized model, the nodes that it was made from."""
         self._origins = origins or {}
@@ -139,14 +139,14 @@ class Outline:
             names.update(dict.fromkeys(node.outputs))
         for value in graph.inputs:
             names[value.name] = self._add(Item(f"{key}<{value.name}", parent, Role.INPUT, value.name, Category.VALUE))
-        nodes = grouping.reading_order(graph, set(map(id, hidden)))
+        nodes = grouping.reading_order(graph, set(hidden))
         placed: dict[int, int] = {}
         self._add_group(grouping.group(nodes, flat=len(nodes) <= grouping.FLAT_UP_TO), parent, nodes, placed)
         for position, node in enumerate(nodes):
             names.update((name, placed[position]) for name in node.outputs if name)
         problems = _problems(graph)
         for position, node in enumerate(nodes):
-            self._connect(node, placed[position], parent, names, problems.get(id(node), ""))
+            self._connect(node, placed[position], parent, names, problems.get(node, ""))
         for value in graph.outputs:
             index = self._add(Item(f"{key}>{value.name}", parent, Role.OUTPUT, value.name, Category.VALUE))
             if isinstance(source := self._source(value.name, parent, names), int):
@@ -188,7 +188,7 @@ class Outline:
         lines = (
             lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], f"{len(lines) - _MOST_LINES + 1} more"]
         )
-        if len(fused := self._origins.get(id(node), ())) > 1:
+        if len(fused := self._origins.get(node, ())) > 1:
             lines.insert(0, shorten("← " + " + ".join(source.op_type for source in fused), 30))
         bodies = self._bodies(node)
         if bodies:
@@ -229,11 +229,11 @@ class Outline:
         return self._lines[id(weight)]
 
 
-def _problems(graph: Graph) -> dict[int, str]:
+def _problems(graph: Graph) -> dict[Node, str]:
     names = Counter(node.name for node in graph.nodes if node.name)
     tensors = Counter(name for node in graph.nodes for name in node.outputs if name)
-    problems = {id(node): "Another node has the same name." for node in graph.nodes if names[node.name] > 1}
+    problems = {node: "Another node has the same name." for node in graph.nodes if names[node.name] > 1}
     for node in graph.nodes:
         if any(tensors[name] > 1 for name in node.outputs):
-            problems[id(node)] = "Another node produces the same tensor."
-    return problems | dict.fromkeys(map(id, in_cycles(graph)), "It is in a cycle.")
+            problems[node] = "Another node produces the same tensor."
+    return problems | dict.fromkeys(in_cycles(graph), "It is in a cycle.")

@@ -4,7 +4,6 @@ Each open group is laid out by itself, innermost first. An edge that crosses a g
 it, so it is made of one link in each level that it visits.
 """
 
-import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnxscope.base.errors import CancelledError
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, shorten
 from onnxscope.layout.level import STUB_SIZE, Level, Link, Point, lay_out
 from onnxscope.layout.outline import ROOT, Edge, Item, Outline, Role
@@ -66,7 +66,7 @@ def title_of(item: Item) -> str:
     return shorten(printable(item.title).replace("\n", " "), _LONGEST_TITLE) or "(unnamed)"
 
 
-def arrange(outline: Outline, opened: Collection[int], stop: threading.Event | None = None) -> Scene:
+def arrange(outline: Outline, opened: Collection[int], stop: StopToken | None = None) -> Scene:
     def check() -> None:
         if stop and stop.is_set():
             raise CancelledError

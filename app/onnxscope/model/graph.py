@@ -56,7 +56,9 @@ def label_of(name: str, op_type: str, outputs: Iterable[str]) -> str:
     return name or f"{op_type} -> {next(filter(None, outputs), '?')}"
 
 
-class Node(Record):
+class Node(Record, eq=False):
+    """A node equals only itself, so it can be a key. Names may repeat or be missing, and are only for showing."""
+
     name: str
     op_type: str
     domain: str

@@ -1,13 +1,13 @@
 """The types and shapes of a model's tensors, and the documentation of its operators, from onnx in a child."""
 
-import threading
 from contextlib import suppress
 from functools import lru_cache
 
-from onnxscope.model import convert, native
+from onnxscope.base.stop import StopToken
+from onnxscope.model import convert, onnx_subprocess
 from onnxscope.model.graph import Format, Model
-from onnxscope.model.portable import portable_skeleton
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.inline_weights import portable_skeleton
 from onnxscope.model.values import Value
 
 
@@ -15,23 +15,23 @@ def declared_types(model: Model) -> dict[str, Value]:
     return _types_in(pb.ModelProto.FromString(model.skeleton).graph)
 
 
-def inferred_types(model: Model, stop: threading.Event | None = None) -> dict[str, Value]:
+def inferred_types(model: Model, stop: StopToken | None = None) -> dict[str, Value]:
     """Nothing, if shape inference fails: the checker's findings say why."""
-    with suppress(native.NativeError):
+    with suppress(onnx_subprocess.OnnxSubprocessError):
         if model.format is not Format.ORT:
-            return _types_in(pb.GraphProto.FromString(native.ask("infer", portable_skeleton(model), stop)))
+            return _types_in(pb.GraphProto.FromString(onnx_subprocess.ask("infer", portable_skeleton(model), stop)))
     return {}
 
 
-def known_types(model: Model, stop: threading.Event | None = None) -> dict[str, Value]:
+def known_types(model: Model, stop: StopToken | None = None) -> dict[str, Value]:
     return declared_types(model) | inferred_types(model, stop)
 
 
 @lru_cache(maxsize=256)
 def documentation(op_type: str, domain: str, opset: int) -> str:
     try:
-        return native.ask("document", f"{opset}\0{domain}\0{op_type}".encode()).decode()
-    except native.NativeError:
+        return onnx_subprocess.ask("document", f"{opset}\0{domain}\0{op_type}".encode()).decode()
+    except onnx_subprocess.OnnxSubprocessError:
         return ""
 
 

@@ -4,7 +4,7 @@ from google.protobuf import json_format, text_format
 
 from onnxscope.base import text
 from onnxscope.base.errors import UserError
-from onnxscope.model import native
+from onnxscope.model import onnx_subprocess
 from onnxscope.model.graph import Format
 from onnxscope.model.protos import pb
 
@@ -19,12 +19,17 @@ def to_binary(data: bytes, form: Format, name: str) -> bytes:
     proto = pb.ModelProto()
     try:
         if form is Format.TEXT:
-            return native.ask("parse", source.encode())
+            return onnx_subprocess.ask("parse", source.encode())
         if form is Format.JSON:
             json_format.Parse(source, proto)
         else:
             text_format.Parse(source, proto)
-    except (json_format.ParseError, text_format.ParseError, native.NativeError, RecursionError) as error:
+    except (
+        json_format.ParseError,
+        text_format.ParseError,
+        onnx_subprocess.OnnxSubprocessError,
+        RecursionError,
+    ) as error:
         reason = text.shorten(" ".join(str(error).split()), 300).rstrip(".")
         raise UserError(
             f"{name} looks like {form}, but cannot be read: {reason}.", "Correct it, or export it again."

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from onnxscope.base.errors import UserError
-from onnxscope.process.ending import Ending, ending_from
+from onnxscope.process.exit_status import ExitStatus, exit_status_from
 from onnxscope.process.memory import MemoryGauge
 from onnxscope.process.python import without_launcher
-from onnxscope.worker.lifeline import LIFELINE_VARIABLE
+from onnxscope.worker.parent_death import PARENT_PIPE_VARIABLE
 
 if sys.platform == "linux":
     from onnxscope.process.native.linux import Tracer
@@ -30,7 +30,7 @@ class Child:
     """
 
     def __init__(self, command: Sequence[str], output: Path, environment: Mapping[str, str] = {}) -> None:
-        self.ending: Ending | None = None
+        self.exit_status: ExitStatus | None = None
         self.on_ended: Callable[[], None] = lambda: None
         self._ended = threading.Event()
         self._start_error: OSError | None = None
@@ -52,7 +52,7 @@ class Child:
 
     def send(self, data: bytes) -> None:
         assert self._process.stdin
-        # A dead child is reported by its ending, not by a broken pipe.
+        # A dead child is reported by its exit status, not by a broken pipe.
         with suppress(OSError, ValueError):
             self._process.stdin.write(data)
             self._process.stdin.flush()
@@ -82,7 +82,7 @@ class Child:
         finally:
             started.set()
         self._process.returncode = self.tracer.wait(before_exit=self.memory.read)
-        self.ending = ending_from(self._process.wait())
+        self.exit_status = exit_status_from(self._process.wait())
         release()
         assert self._process.stdin
         with suppress(OSError):
@@ -114,7 +114,7 @@ class Child:
                     stdin=subprocess.PIPE,
                     stdout=sink,
                     stderr=sink,
-                    env={**variables, LIFELINE_VARIABLE: str(theirs)},
+                    env={**variables, PARENT_PIPE_VARIABLE: str(theirs)},
                     pass_fds=[theirs],
                     start_new_session=True,
                 )

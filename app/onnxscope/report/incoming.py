@@ -1,7 +1,6 @@
 """Telling a report and a log from a model. This is light, since every file that is opened passes it."""
 
 import re
-import threading
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -10,13 +9,14 @@ from typing import TYPE_CHECKING
 from onnxscope.base import text
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
+from onnxscope.base.stop import StopToken
 from onnxscope.model.discover import SUFFIXES
 from onnxscope.model.graph import Format
 from onnxscope.model.sniff import HEAD_BYTES, sniff
 
 if TYPE_CHECKING:
     from onnxscope.explain.result import Explanation
-    from onnxscope.report.opening import Received
+    from onnxscope.report.opening import ImportedReport
 
 _LOG_SUFFIXES = (".log", ".logcat", ".ips", ".crash", ".out", ".err")
 _A_MODEL_AS_TEXT = re.compile(r'ir_?version|opset_?import|"graph"\s*:', re.IGNORECASE)
@@ -53,7 +53,7 @@ def kind_of(path: Path) -> Kind:
     return Kind.LOG
 
 
-def read_report_or_log(path: Path, stop: threading.Event | None = None) -> "Received | Explanation":
+def read_report_or_log(path: Path, stop: StopToken | None = None) -> "ImportedReport | Explanation":
     from onnxscope.explain.reading import explain_file
     from onnxscope.report.opening import open_report
 

@@ -6,7 +6,7 @@ from onnxscope.base.records import Record
 from onnxscope.base.text import markdown_text
 from onnxscope.base.units import listed
 from onnxscope.explain.result import Explanation
-from onnxscope.report.opening import Received
+from onnxscope.report.opening import ImportedReport
 from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.outcome import Status
 
@@ -27,7 +27,7 @@ _TELLING = "sse4_1 avx avx2 fma f16c avx_vnni avx512f avx512_vnni amx_int8 asimd
 _FROM_A_PHONE = "For a phone's CPU features, add what `adb shell cat /proc/cpuinfo` prints to its log."
 
 
-class Machine(Record, kw_only=True):
+class MachineRow(Record, kw_only=True):
     """A fact that is not known is empty."""
 
     source: str
@@ -52,10 +52,10 @@ class Machine(Record, kw_only=True):
         return [fact or "–" for fact in facts]
 
 
-def machine_of(source: str, told: Received | Explanation) -> Machine:
+def machine_of(source: str, told: ImportedReport | Explanation) -> MachineRow:
     if isinstance(told, Explanation):
         trouble = "fell back" if told.fell_back and not told.frames else "backtrace" if told.frames else "error"
-        return Machine(
+        return MachineRow(
             source=source,
             result=(told.signal or trouble) if told.failed else "no failure seen",
             failed=told.failed,
@@ -69,7 +69,7 @@ def machine_of(source: str, told: Received | Explanation) -> Machine:
     report = told.report
     outcome, system, emulated = report.outcome, report.system, report.setup.cpu
     status = report.diagnosis.status if report.diagnosis else outcome.status
-    return Machine(
+    return MachineRow(
         source=source,
         result=outcome.achievement if status == Status.OK else outcome.signal or status.replace("_", " "),
         failed=status not in (Status.OK, Status.CANCELLED),
@@ -84,7 +84,7 @@ def machine_of(source: str, told: Received | Explanation) -> Machine:
     )
 
 
-def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
+def what_the_failing_share(machines: Sequence[MachineRow]) -> list[str]:
     failing, working = ([entry for entry in machines if entry.failed is failed] for failed in (True, False))
     if not failing:
         return ["None of them failed."]
@@ -109,20 +109,20 @@ def what_the_failing_share(machines: Sequence[Machine]) -> list[str]:
     return (found_apart or nothing) + [_FROM_A_PHONE] * any("SIGILL" in m.result and not m.features for m in failing)
 
 
-def as_markdown(machines: Sequence[Machine]) -> str:
+def as_markdown(machines: Sequence[MachineRow]) -> str:
     rows = [HEADERS, ["---"] * len(HEADERS), *(list(map(markdown_text, machine.cells())) for machine in machines)]
     table = [f"| {' | '.join(cells)} |" for cells in rows]
     return "\n".join([*table, "", *map(markdown_text, what_the_failing_share(machines))])
 
 
-def _shared(machines: Sequence[Machine]) -> Iterator[tuple[str, str]]:
+def _shared(machines: Sequence[MachineRow]) -> Iterator[tuple[str, str]]:
     values = {field: {getattr(entry, field) for entry in machines} for field in _COMPARED}
     if len(values["os"]) == 1:
         del values["family"]
     return ((field, min(found)) for field, found in values.items() if len(found) == 1 and all(found))
 
 
-def _features_apart(failing: Sequence[Machine], working: Sequence[Machine], subject: str) -> Iterator[str]:
+def _features_apart(failing: Sequence[MachineRow], working: Sequence[MachineRow], subject: str) -> Iterator[str]:
     bad, good = ([set(entry.features) for entry in group] for group in (failing, working))
     good = list(filter(None, good))
     if not (all(bad) and good):

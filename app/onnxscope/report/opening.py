@@ -26,7 +26,7 @@ _AGAIN = "Ask for the report again."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
 
 
-class Received(Record):
+class ImportedReport(Record):
     path: Path
     report: Report
     files: tuple[str, ...] = ()
@@ -34,13 +34,13 @@ class Received(Record):
     folder: str = ""
 
 
-def open_report(path: Path) -> Received:
+def open_report(path: Path) -> ImportedReport:
     """Takes the zip, also one that was unpacked and packed again, or its `report.json` alone."""
     name = printable(path.name)
     with reading(path) as file:
         if b"{" in (head := file.read(8)) and not head.startswith(b"PK"):
             _check_size(path.stat().st_size, LARGEST_RECORD, name)
-            return Received(path, _decoded(head + file.read(), name))
+            return ImportedReport(path, _decoded(head + file.read(), name))
     with _zip(path) as archive:
         names = [entry for entry in archive.NameToInfo if PurePosixPath(entry).name == "report.json"]
         if not names:
@@ -58,10 +58,10 @@ def open_report(path: Path) -> Received:
         report = _decoded(read("report.json", LARGEST_RECORD), f"report.json in {name}")
         log = decode(read("onnxruntime.log", LARGEST_LOG)) if "onnxruntime.log" in files else ""
     lines = log.rstrip("\n").rsplit("\n", LOG_LINES_KEPT)[-LOG_LINES_KEPT:] if log else ()
-    return Received(path, replace(report, log=tuple(shorten(line, 4000) for line in lines)), files, folder)
+    return ImportedReport(path, replace(report, log=tuple(shorten(line, 4000) for line in lines)), files, folder)
 
 
-def unpack(received: Received, names: list[str], destination: Path) -> None:
+def unpack(received: ImportedReport, names: list[str], destination: Path) -> None:
     with _zip(received.path) as archive:
         for name in (name for name in names if not name.endswith("/")):
             if not (target := locate(destination, name)):

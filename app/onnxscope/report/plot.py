@@ -2,8 +2,8 @@
 
 from onnxscope.base.records import Record
 from onnxscope.base.units import format_duration, format_size
+from onnxscope.report.plot_axes import memory_ceiling, round_steps, size_ticks
 from onnxscope.trial.recording import Timeline
-from onnxscope.trial.scales import memory_ceiling, round_steps, size_ticks
 
 WIDTH, HEIGHT = 860, 260
 LEFT, RIGHT, TOP, BOTTOM = 64, 840, 24, 232

@@ -5,7 +5,6 @@ import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote_to_bytes
 
 from onnxscope.base.errors import UserError
@@ -23,13 +22,9 @@ from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.remedy import Remedy, remedy_for
-from onnxscope.trial.session import Session
+from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.verdict import with_optimizer_named
-
-if TYPE_CHECKING:
-    from onnxscope.diagnose.case import Case
-    from onnxscope.tensors.inputs import Inputs
 
 FORMAT_VERSION = 1
 LOG_LINES_KEPT = 20_000
@@ -82,33 +77,33 @@ class Report(Record, kw_only=True):
         return any(feed.recipe is None for feed in self.feeds or ())
 
 
-def report_of(session: Session, outcome: Outcome, inspection: Inspection, inputs: "Inputs | None" = None) -> Report:
-    summary = inspection.with_model(session.model).summary
+def report_of(trial: Trial, inspection: Inspection) -> Report:
+    """Write a trial down, with the model's figures and this machine's."""
+    outcome, inputs = trial.outcome, trial.inputs
+    summary = inspection.with_model(trial.model).summary
     metadata = {key: shorten(value, _LONGEST_METADATA) for key, value in summary.metadata.items()}
     return Report(
         created=datetime.now(UTC),
         outcome=outcome,
-        setup=replace(session.setup, runtime=session.setup.runtime_in_use),
-        limits=Limits(session.limits.timeout, outcome.memory_limit_bytes),
+        setup=replace(trial.setup, runtime=trial.setup.runtime_in_use),
+        limits=Limits(trial.limits.timeout, outcome.memory_limit_bytes),
         feeds=inputs.feeds if inputs else None,
         sizes=inputs.sizes if inputs else (),
         model=replace(summary, metadata=metadata),
-        model_location=quote(bytes(session.model.path)),
-        model_stamp=session.model.stamp,
+        model_location=quote(bytes(trial.model.path)),
+        model_stamp=trial.model.stamp,
         findings=inspection.for_runtime(outcome.runtime_version).findings,
         system=this_system(),
-        timeline=session.recording.timeline(),
-        log=tuple(session.recording.last_lines(LOG_LINES_KEPT)),
+        timeline=trial.recording.timeline(),
+        log=tuple(trial.recording.last_lines(LOG_LINES_KEPT)),
     )
 
 
-def diagnosed_report(case: "Case", inspection: Inspection) -> Report | None:
-    if not (first := case.first):
-        return None
-    found, outcome = case.answer(), first.outcome
-    if len(found.optimizers) == 1 and not outcome.optimizer:
-        outcome = with_optimizer_named(outcome, found.optimizers[0])
-    return replace(report_of(first.session, outcome, inspection, first.inputs), diagnosis=found)
+def diagnosed_report(first: Trial, diagnosis: Diagnosis, inspection: Inspection) -> Report:
+    """The report of the trial that reproduced a fault, with what the search went on to find."""
+    if len(diagnosis.optimizers) == 1 and not first.outcome.optimizer:
+        first = replace(first, outcome=with_optimizer_named(first.outcome, diagnosis.optimizers[0]))
+    return replace(report_of(first, inspection), diagnosis=diagnosis)
 
 
 def with_hash(report: Report) -> Report:

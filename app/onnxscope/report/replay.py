@@ -1,19 +1,20 @@
 """Running a report's trial here, and saying whether the same thing happened."""
 
-import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, quoted
 from onnxscope.base.units import listed
 from onnxscope.diagnose.result import WRONG_RESULT
 from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
 from onnxscope.report import trust
-from onnxscope.report.opening import Received, unpack
+from onnxscope.report.opening import ImportedReport, unpack
 from onnxscope.report.record import Report, report_of, sha256_of
 from onnxscope.tensors import npy
 from onnxscope.tensors.auto.planner import Plan, Planner
@@ -23,8 +24,7 @@ from onnxscope.tensors.inputs import Inputs, Request, Supplied, make, supplied_f
 from onnxscope.tensors.recipe import Feed
 from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Status
-from onnxscope.trial.running import run_inputs, run_plan
-from onnxscope.trial.session import Session
+from onnxscope.trial.run import run_trial
 from onnxscope.trial.setup import Limits, Setup
 
 _ON_OTHER_SYSTEMS = {
@@ -46,7 +46,7 @@ class Replayed(Record):
     """How this trial departs from the recorded one."""
 
 
-def own_model(received: Received) -> str | None:
+def own_model(received: ImportedReport) -> str | None:
     """The model that the zip holds: the reporter's, or else a diagnosis's minimal one."""
     name = received.report.model_name
     candidates = (f"model/{name}", f"model/{Path(name).stem}.onnx", "minimal.onnx", "anonymized.onnx")
@@ -56,7 +56,7 @@ def own_model(received: Received) -> str | None:
 class Replay:
     """`setup` and `limits` begin as the recorded ones, made safe. The user may change them before `run`."""
 
-    def __init__(self, received: Received, model: Path | None) -> None:
+    def __init__(self, received: ImportedReport, model: Path | None) -> None:
         self._received, self._recorded, self._folder = received, received.report, scratch.new_folder()
         self.setup, self._differences = trust.safe_setup(self._recorded)
         self.limits: Limits = trust.safe_limits(self._recorded)
@@ -64,20 +64,17 @@ class Replay:
         self._tensors = "inputs.npz"
         self._given = model
 
-    def run(self, stop: threading.Event, changes: Callable[[Planner], Request] = lambda _: Request()) -> Replayed:
+    def run(self, stop: StopToken, changes: Callable[[Planner], Request] = lambda _: Request()) -> Replayed:
         """`changes` gives the inputs that the user wants in place of the recorded ones."""
         try:
-            inspection, inputs = inspect(self._checked_model(), None), None
-            with Session(inspection.model, self.setup, self.limits, stop) as session:
-                outcome = session.load()
-                if outcome.worked:
-                    outcome, inputs = self._feed(session, outcome, changes)
-            report = report_of(session, outcome, inspection, inputs)
+            inspection = inspect(self._checked_model(), None)
+            trial = run_trial(inspection.model, self.setup, self.limits, partial(self._inputs, changes), stop=stop)
+            report = report_of(trial, inspection)
         finally:
             scratch.remove(self._folder)
-        same, verdict = _judged(self._recorded.outcome, outcome)
+        same, verdict = _judged(self._recorded.outcome, trial.outcome)
         differences = (*self._differences, *self._how_the_setup_differs(report))
-        return Replayed(report, inputs.supplied if inputs else {}, same, verdict, differences)
+        return Replayed(report, dict(trial.supplied), same, verdict, differences)
 
     def _checked_model(self) -> Path:
         recorded, path = self._recorded, self._given
@@ -105,28 +102,24 @@ class Replay:
             )
         return path
 
-    def _feed(
-        self, session: Session, loaded: Outcome, changes: Callable[[Planner], Request]
-    ) -> tuple[Outcome, Inputs | None]:
-        planner, recorded = Planner(session.model), self._recorded
+    def _inputs(self, changes: Callable[[Planner], Request], model: Model) -> Plan | Inputs | None:
+        planner, recorded = Planner(model), self._recorded
         wanted, feeds = changes(planner), recorded.feeds if self._tensors == "inputs.npz" else None
         is_changed = bool(wanted.supplied or wanted.fills or wanted.dims or wanted.seed)
         if recorded.feeds is None and recorded.outcome.worked and not is_changed:
-            return loaded, None
+            return None
         self._differences += ["Some inputs are yours, and not the recorded ones."] * is_changed
-        supplied = {**self._attached(session.model), **wanted.supplied}
+        supplied = {**self._attached(model), **wanted.supplied}
         missing = [feed.name for feed in feeds or () if not feed.recipe and feed.name not in supplied]
         if missing:
             names = listed(list(map(quoted, missing)), 4)
             self._differences.append(f"The report lacks the reporter's values for {names}, so others were generated.")
         if feeds is not None and not (missing or wanted.fills or wanted.dims or wanted.seed):
-            inputs = _exactly(feeds, supplied)
-            return run_inputs(session, Plan(planner, Request()), inputs), replace(inputs, sizes=recorded.sizes)
+            return replace(_exactly(feeds, supplied), sizes=recorded.sizes)
         fills = {feed.name: feed.recipe.fill for feed in feeds or () if feed.recipe and feed.name not in supplied}
         sizes = {size.name: size.size for size in recorded.sizes if size.name in planner.axes and not supplied}
         request = replace(wanted, supplied=supplied, fills=fills | dict(wanted.fills), dims=sizes | dict(wanted.dims))
-        run = run_plan(session, Plan(planner, request))
-        return run.outcome, run.inputs
+        return Plan(planner, request)
 
     def _attached(self, model: Model) -> dict[str, Supplied]:
         if self._tensors not in self._received.files:
@@ -166,7 +159,7 @@ def _exactly(feeds: tuple[Feed, ...], supplied: dict[str, Supplied]) -> Inputs:
 
 def _judged(there: Outcome, here: Outcome) -> tuple[bool, str]:
     def kind(outcome: Outcome) -> tuple[object, ...]:
-        error = ort_errors.gist(outcome.error or "") if outcome.status is Status.ERROR else ""
+        error = ort_errors.fingerprint(outcome.error or "") if outcome.status is Status.ERROR else ""
         signal = _ON_OTHER_SYSTEMS.get(outcome.signal or "", outcome.signal)
         return outcome.status, outcome.worked or outcome.stage, signal, error
 

@@ -14,7 +14,7 @@ from onnxscope.tensors.inputs import generated_dtype
 from onnxscope.tensors.recipe import Feed
 
 
-class Plan(Record):
+class ScriptInputs(Record):
     generated: list[tuple[Feed, str]]
     """Each generated input, with the numpy type that it is made in."""
     supplied: list[str]
@@ -25,9 +25,9 @@ class Plan(Record):
     from_bytes: bool
 
 
-def plan(report: Report) -> Plan:
+def plan(report: Report) -> ScriptInputs:
     feeds = report.feeds or ()
-    return Plan(
+    return ScriptInputs(
         generated=[(feed, generated_dtype(feed.recipe.dtype)) for feed in feeds if feed.recipe],
         supplied=[feed.name for feed in feeds if not feed.recipe],
         has_containers=any(value.kind is not Kind.TENSOR for value in report.model.inputs),

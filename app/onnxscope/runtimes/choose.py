@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import listed
 from onnxscope.runtimes import library, registry
 from onnxscope.runtimes.requirement import parse_plugin, parse_requirement, satisfies
@@ -34,7 +34,7 @@ def find(written: str) -> Runtime:
 def obtain(
     written: str,
     progress: Callable[[str], object],
-    stop: threading.Event,
+    stop: StopToken,
     plugins: Sequence[str] = (),
     *,
     own_copy: bool = False,

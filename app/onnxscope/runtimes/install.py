@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from onnxscope.base import scratch, stored
 from onnxscope.base.errors import CancelledError, UserError, file_error
 from onnxscope.base.files import move
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_size
 from onnxscope.model.releases import version_key
@@ -52,9 +52,7 @@ class _NoWheelError(UserError):
     pass
 
 
-def install(
-    requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: threading.Event
-) -> Runtime:
+def install(requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: StopToken) -> Runtime:
     """Returns at once if a runtime that fits is there, as it may be after waiting for another install."""
     if is_plugin(requirement):
         requirement, plugins = Requirement("onnxruntime"), [requirement, *plugins]
@@ -73,7 +71,7 @@ def install(
 
 
 @contextmanager
-def _one_install_at_a_time(progress: Progress, stop: threading.Event) -> Iterator[None]:
+def _one_install_at_a_time(progress: Progress, stop: StopToken) -> Iterator[None]:
     registry.folder().mkdir(parents=True, exist_ok=True)
     lock, told = FileLock(registry.folder() / "install.lock"), False
     while not lock.is_locked:
@@ -94,7 +92,7 @@ def _one_install_at_a_time(progress: Progress, stop: threading.Event) -> Iterato
 
 class _Install:
     def __init__(
-        self, requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: threading.Event
+        self, requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: StopToken
     ) -> None:
         self._requirement, self._plugins, self._progress, self._stop = requirement, plugins, progress, stop
         self._environment = registry.folder() / f"{registry.PARTIAL}{os.urandom(6).hex()}"
@@ -172,8 +170,8 @@ class _Install:
                 for step in steps[told:]:
                     self._progress(step)
                 told = len(steps)
-                if child.ending and ended:
-                    return f"{' '.join(output.split())} ({child.ending})" if child.ending.exit_code else None
+                if child.exit_status and ended:
+                    return f"{' '.join(output.split())} ({child.exit_status})" if child.exit_status.exit_code else None
         finally:
             child.kill()
             scratch.remove(folder)

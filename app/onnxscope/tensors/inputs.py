@@ -40,6 +40,8 @@ class Inputs(Record):
     values: Mapping[str, Data] = {}
     feeds: tuple[Feed, ...] = ()
     sizes: tuple[Size, ...] = ()
+    expected: Mapping[str, Data] = {}
+    """The outputs that a test data set says they give."""
 
     @property
     def supplied(self) -> dict[str, Data]:

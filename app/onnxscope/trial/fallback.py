@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnxscope.base.units import listed
+from onnxscope.causes import ort_log
 from onnxscope.process.libraries import missing_libraries
 from onnxscope.runtimes.providers import KNOWN, title_of
-from onnxscope.trial import ort_errors, ort_log
+from onnxscope.trial import ort_errors
 from onnxscope.worker import protocol
 
 _NVIDIA_DRIVER = "libcuda.so.1"
@@ -33,7 +34,7 @@ def why_unused(name: str, runtime: protocol.RuntimeReady, refusal: str | None, l
         if re.search(pattern, " ".join([refusal, *complaints])):
             return cause
     said = refusal or next((line for line in complaints if re.search("EP Error .|Failed to|rror", line)), "")
-    return ort_errors.essence(said) if said else "It did not start, and ONNX Runtime gave no reason."
+    return ort_errors.clean_message(said) if said else "It did not start, and ONNX Runtime gave no reason."
 
 
 def why_absent(name: str, runtime: protocol.RuntimeReady) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from onnxscope.base.records import replace
 from onnxscope.model.graph import Graph, Node
-from onnxscope.tensors.auto.complaint import namesake
+from onnxscope.tensors.auto.complaint import match_node
 from onnxscope.trial.outcome import NodeTime
 
 
@@ -18,12 +18,12 @@ def origins(original: Graph, optimized: Graph) -> list[list[Node]]:
     for node in optimized.nodes:
         found = [producers[name] for name in node.outputs if name in producers]
         # A change of layout renames the tensors too, and leaves a trace only in the node's name.
-        if not found and (position := namesake(original.nodes, node.name, "")) >= 0:
+        if not found and (position := match_node(original.nodes, node.name, "")) >= 0:
             found = [original.nodes[position]]
             surviving.update(found[0].outputs)
         lasts.append(found)
-    order = {id(node): position for position, node in enumerate(original.nodes)}
-    return [sorted(_reach_back(found, producers, surviving), key=lambda node: order[id(node)]) for found in lasts]
+    order = {node: position for position, node in enumerate(original.nodes)}
+    return [sorted(_reach_back(found, producers, surviving), key=lambda node: order[node]) for found in lasts]
 
 
 def in_users_terms(profile: Sequence[NodeTime], original: Graph, optimized: Graph | None) -> tuple[NodeTime, ...]:
@@ -44,11 +44,11 @@ def in_users_terms(profile: Sequence[NodeTime], original: Graph, optimized: Grap
 
 
 def _reach_back(lasts: list[Node], producers: dict[str, Node], surviving: set[str]) -> list[Node]:
-    members, pending = {id(node): node for node in lasts}, list(lasts)
+    members, pending = {node: node for node in lasts}, list(lasts)
     while pending:
         for name in pending.pop().inputs:
             source = producers.get(name)
-            if source and name not in surviving and id(source) not in members and not source.constant:
-                members[id(source)] = source
+            if source and name not in surviving and source not in members and not source.constant:
+                members[source] = source
                 pending.append(source)
     return list(members.values())

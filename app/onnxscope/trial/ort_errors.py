@@ -39,15 +39,15 @@ _ADVICE = (
 )
 
 
-def essence(message: str) -> str:
+def clean_message(message: str) -> str:
     """The message without error codes, source paths and C++ signatures."""
     words = _NOISE.sub("", " ".join(message[:4000].split())).strip()
     return shorten(words or message, 420).rstrip(". ") + "."
 
 
-def gist(message: str) -> str:
+def fingerprint(message: str) -> str:
     """Also without its numbers and names, which change from one model or machine to another."""
-    words = essence(message).rpartition("Status Message:")[2]
+    words = clean_message(message).rpartition("Status Message:")[2]
     return re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|[-\d,{}\[\]]+", "", words)[:80]
 
 

@@ -1,18 +1,18 @@
 """What a runtime is and which of its providers work, each found out in a worker."""
 
-import threading
 from collections.abc import Iterator
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import resource
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.model.read import read_model
 from onnxscope.runtimes import providers, registry
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind
 from onnxscope.trial import fallback, verdict
 from onnxscope.trial.outcome import Status
 from onnxscope.trial.recording import Recording
-from onnxscope.trial.session import Session
+from onnxscope.trial.run import run_trial
 from onnxscope.trial.setup import Limits, Provider, Setup
 from onnxscope.trial.watch import Failure, WatchedWorker
 from onnxscope.worker import CPU, protocol
@@ -28,9 +28,9 @@ class ProviderState(Record):
     in_build: bool = True
 
 
-def describe(runtime: Runtime, stop: threading.Event | None = None) -> protocol.RuntimeReady:
+def describe(runtime: Runtime, stop: StopToken | None = None) -> protocol.RuntimeReady:
     """Raises `UserError` for a runtime that does not start."""
-    worker = WatchedWorker(runtime, _LIMITS, Recording(), stop or threading.Event())
+    worker = WatchedWorker(runtime, _LIMITS, Recording(), stop or StopToken())
     try:
         answer = worker.ask(protocol.Describe(runtime.library), protocol.Described)
         if isinstance(answer, Failure):
@@ -42,7 +42,7 @@ def describe(runtime: Runtime, stop: threading.Event | None = None) -> protocol.
         worker.close()
 
 
-def adopt(runtime: Runtime, stop: threading.Event | None = None) -> Runtime:
+def adopt(runtime: Runtime, stop: StopToken | None = None) -> Runtime:
     """Check that a runtime starts, and put one of the user's own on the list."""
     runtime = replace(runtime, version=describe(runtime, stop).version)
     if runtime.kind in (RuntimeKind.PYTHON, RuntimeKind.LIBRARY):
@@ -58,7 +58,7 @@ def provider_name(written: str, runtime: Runtime) -> str:
         return providers.full_name(written, describe(runtime).providers)
 
 
-def probe_providers(runtime: Runtime, stop: threading.Event | None = None) -> Iterator[ProviderState]:
+def probe_providers(runtime: Runtime, stop: StopToken | None = None) -> Iterator[ProviderState]:
     """Those in the build first, starting with the CPU."""
     described = describe(runtime, stop)
     for name in sorted(described.providers, key=lambda name: name != CPU):
@@ -68,16 +68,14 @@ def probe_providers(runtime: Runtime, stop: threading.Event | None = None) -> It
             yield ProviderState(name, False, reason, in_build=False)
 
 
-def _probe(runtime: Runtime, name: str, stop: threading.Event | None) -> ProviderState:
+def _probe(runtime: Runtime, name: str, stop: StopToken | None) -> ProviderState:
     import numpy as np
 
     if name == _REMOTE:
         return ProviderState(name, False, "It only calls remote endpoints, and takes no ordinary nodes.")
     model = read_model(resource("probe.onnx"))
-    with Session(model, Setup(runtime=runtime, providers=(Provider(name),)), _LIMITS, stop) as session:
-        outcome = session.load()
-        if outcome.ok:
-            outcome = session.run({"x": np.ones((1, 2, 8, 8), np.float32)})
+    setup = Setup(runtime=runtime, providers=(Provider(name),))
+    outcome = run_trial(model, setup, _LIMITS, {"x": np.ones((1, 2, 8, 8), np.float32)}, stop=stop).outcome
     if outcome.status is Status.CANCELLED:
         raise CancelledError
     if outcome.ok:

@@ -3,7 +3,8 @@
 import re
 
 from onnxscope.base.records import Record, replace
-from onnxscope.trial import ort_errors, ort_log
+from onnxscope.causes import ort_log
+from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Status
 from onnxscope.trial.setup import OptLevel, Setup
 

@@ -1,6 +1,5 @@
 """One model in one worker, loaded once and run as often as wanted."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from onnxscope.base.files import writing
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Format, Graph, Model
 from onnxscope.model.protos import pb
@@ -17,7 +17,7 @@ from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.trial import verdict
 from onnxscope.trial.outcome import NodeTime, Outcome, Status
 from onnxscope.trial.placement import Placement, placement_of
-from onnxscope.trial.profile import read_profile
+from onnxscope.trial.profile_trace import read_profile
 from onnxscope.trial.recording import Recording
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.timing import Latency, memory_trend
@@ -38,15 +38,21 @@ class Session:
         model: Model,
         setup: Setup | None = None,
         limits: Limits | None = None,
-        stop: threading.Event | None = None,
+        stop: StopToken | None = None,
+        *,
+        exposed: Sequence[str] = (),
+        keep_optimized: bool = False,
     ) -> None:
+        """`exposed` tensors become outputs too. `keep_optimized` saves the graph as ONNX Runtime made it."""
+        self._exposed, self._keep_optimized = exposed, keep_optimized
+        self.load_outcome: Outcome | None = None
         self.model = model
         self.setup = setup or Setup()
         self.limits = limits or Limits()
         self.recording = Recording()
         self.outputs: Mapping[str, Data] = {}
         self.on_ended: Callable[[], None] = lambda: None
-        self._stop = stop or threading.Event()
+        self._stop = StopToken(stop)
         self._worker: WatchedWorker | None = None
         self._load_seconds: float | None = None
         self._placement = Placement()
@@ -79,14 +85,21 @@ class Session:
         assert self._worker, "load() comes first"
         return self._worker
 
-    def load(self, *, exposed: Sequence[str] = (), keep_optimized: bool = False) -> Outcome:
-        """`exposed` tensors become outputs too. `keep_optimized` saves the graph as ONNX Runtime made it."""
+    @property
+    def runtime(self) -> protocol.RuntimeReady | None:
+        return self._worker.runtime if self._worker else None
+
+    def load(self) -> Outcome:
+        self.load_outcome = self._load()
+        return self.load_outcome
+
+    def _load(self) -> Outcome:
         worker = self._worker = WatchedWorker(
             self.setup.runtime_in_use, self.limits, self.recording, self._stop, self.setup.cpu
         )
         worker.watch_gpu = is_accelerated(self.setup.provider_names)
         worker.call_when_ended(lambda: self.on_ended())
-        answer = worker.ask(self._load_request(exposed, keep_optimized), protocol.Loaded)
+        answer = worker.ask(self._load_request(self._exposed, self._keep_optimized), protocol.Loaded)
         if isinstance(answer, Failure):
             outcome = self._failed(answer)
             self.close()
@@ -106,6 +119,7 @@ class Session:
         from onnxscope.tensors.data import describe, read_bundle, write_bundle
 
         self._runs += 1
+        self.worker.renew_timeout()
         self.outputs = {}
         began = self.recording.timeline().duration if repeats > 1 else 0
         sent, returned = (self.worker.folder / f"{name}-{self._runs}.json" for name in ("inputs", "outputs"))
@@ -135,7 +149,7 @@ class Session:
 
     def idle_death(self) -> Outcome:
         """The outcome of a worker that ended between two requests."""
-        return verdict.idle_death(self._observed(), self.worker.death().ending)
+        return verdict.idle_death(self._observed(), self.worker.death().exit_status)
 
     def stop(self) -> None:
         self._stop.set()

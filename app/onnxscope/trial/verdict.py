@@ -6,10 +6,11 @@ from pathlib import Path
 from onnxscope.base.records import replace
 from onnxscope.base.text import shorten
 from onnxscope.base.units import counted, format_duration, format_size, listed
-from onnxscope.process.ending import Ending, meaning_of
+from onnxscope.causes import ort_log
+from onnxscope.process.exit_status import ExitStatus, meaning_of
 from onnxscope.process.native.fault import NULL_POINTER, STACK_OVERFLOW, Fault
 from onnxscope.runtimes.providers import is_accelerated, title_of
-from onnxscope.trial import ort_errors, ort_log
+from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.setup import Setup
 from onnxscope.trial.watch import Failure, WatchedWorker
@@ -105,9 +106,9 @@ def _not_started(outcome: Outcome, failed: Failure, worker: WatchedWorker, setup
 
         problem, advice = explain(Path(runtime.library), failed.raised.message)
         return say(outcome, Status.ERROR, problem, "", advice)
-    if failed.ending and not failed.ending.signal and worker.python_version is None:
+    if failed.exit_status and not failed.exit_status.signal and worker.python_version is None:
         said = " ".join(worker.recording.last_lines(2))
-        headline = f"{runtime.path} did not start as a Python ({failed.ending})."
+        headline = f"{runtime.path} did not start as a Python ({failed.exit_status})."
         return say(outcome, Status.ERROR, headline, shorten(said, 300), "Python 3.9 or later is needed.")
     return outcome
 
@@ -118,12 +119,12 @@ def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome
     doing += f", in the C call {outcome.c_call}" if outcome.c_call else ""
     if failed.raised:
         return _raised(outcome, failed.raised, doing)
-    if failed.ending:
+    if failed.exit_status:
         last_words = "\n".join(line for line in worker.recording.last_lines(40) if not line[:4].isdigit())
         outcome = replace(outcome, python_stack=worker.python_stack())
-        if not failed.ending.killed_from_outside:
-            outcome = _with_fault(outcome, worker.fault(failed.ending), failed.ending)
-        return _died(outcome, failed.ending, failed.system_ran_out, last_words, doing)
+        if not failed.exit_status.killed_from_outside:
+            outcome = _with_fault(outcome, worker.fault(failed.exit_status), failed.exit_status)
+        return _died(outcome, failed.exit_status, failed.system_ran_out, last_words, doing)
     name = runtime_name(outcome)
     if failed.ended_for is Status.OUT_OF_MEMORY:
         headline = f"{name} ran out of memory while {doing}."
@@ -144,20 +145,22 @@ def _judged(outcome: Outcome, failed: Failure, worker: WatchedWorker) -> Outcome
     return say(outcome, Status.CANCELLED, f"You stopped {name} while it was {doing}.", _memory(outcome))
 
 
-def _with_fault(outcome: Outcome, fault: Fault, ending: Ending) -> Outcome:
+def _with_fault(outcome: Outcome, fault: Fault, exit_status: ExitStatus) -> Outcome:
     return replace(
         outcome,
         backtrace=fault.frames,
         fault_address=fault.address,
         fault_meaning=fault.meaning,
-        signature=fault.signature(ending.signal),
+        signature=fault.signature(exit_status.signal),
         why_no_frames=fault.why_no_frames,
     )
 
 
-def idle_death(outcome: Outcome, ending: Ending | None) -> Outcome:
-    outcome = replace(outcome, signal=ending and ending.signal, exit_code=ending and ending.exit_code)
-    headline = f"The worker ended ({ending}) while it was idle."
+def idle_death(outcome: Outcome, exit_status: ExitStatus | None) -> Outcome:
+    outcome = replace(
+        outcome, signal=exit_status and exit_status.signal, exit_code=exit_status and exit_status.exit_code
+    )
+    headline = f"The worker ended ({exit_status}) while it was idle."
     return say(outcome, Status.CRASH, headline, "The model had loaded, and nothing was running.", "Load it again.")
 
 
@@ -180,7 +183,7 @@ def runtime_name(outcome: Outcome) -> str:
 
 def _raised(outcome: Outcome, raised: protocol.Failed, doing: str) -> Outcome:
     outcome = replace(outcome, error=raised.message or raised.kind, node=ort_errors.node_named(raised.message))
-    name, words = runtime_name(outcome), ort_errors.essence(raised.message or raised.kind)
+    name, words = runtime_name(outcome), ort_errors.clean_message(raised.message or raised.kind)
     if raised.kind == "MemoryError" or ort_errors.is_allocation_failure(raised.message):
         headline = f"{name} ran out of memory while {doing}."
         advice = "It asked for more than the system would give. Look for an input or a size that is too large."
@@ -195,28 +198,28 @@ def _raised(outcome: Outcome, raised: protocol.Failed, doing: str) -> Outcome:
     return say(outcome, Status.ERROR, headline, words, ort_errors.advice(raised.message) or advice)
 
 
-def _died(outcome: Outcome, ending: Ending, system_ran_out: bool, last_words: str, doing: str) -> Outcome:
-    outcome = replace(outcome, signal=ending.signal, exit_code=ending.exit_code)
+def _died(outcome: Outcome, exit_status: ExitStatus, system_ran_out: bool, last_words: str, doing: str) -> Outcome:
+    outcome = replace(outcome, signal=exit_status.signal, exit_code=exit_status.exit_code)
     name, advice = runtime_name(outcome), _MORE_MEMORY[outcome.stage]
-    if ending.signal == "SIGKILL" and system_ran_out:
+    if exit_status.signal == "SIGKILL" and system_ran_out:
         headline = f"The system killed {name} while it was {doing}, probably for lack of memory."
         return say(outcome, Status.OUT_OF_MEMORY, headline, _memory(outcome), "Close other programs and try again.")
-    if ending.signal == "STATUS_NO_MEMORY" or ort_errors.is_allocation_failure(last_words):
-        headline = f"{name} ran out of memory and crashed ({ending}) while {doing}."
+    if exit_status.signal == "STATUS_NO_MEMORY" or ort_errors.is_allocation_failure(last_words):
+        headline = f"{name} ran out of memory and crashed ({exit_status}) while {doing}."
         return say(outcome, Status.OUT_OF_MEMORY, headline, _memory(outcome), advice)
     not_memory = f"It was not short of memory: {_peak(outcome)}."
-    if ending.killed_from_outside:
-        headline = f"Another process killed the worker ({ending}) while it was {doing}."
+    if exit_status.killed_from_outside:
+        headline = f"Another process killed the worker ({exit_status}) while it was {doing}."
         return say(outcome, Status.CRASH, headline, not_memory, "The model may be fine. Load it again.")
     if outcome.phase == "importing numpy" or _is_in_numpy(outcome):
-        headline = f"numpy crashed ({ending}), not ONNX Runtime."
+        headline = f"numpy crashed ({exit_status}), not ONNX Runtime."
         advice = "Try another build of numpy."
-        if ending.meaning == meaning_of("SIGILL"):
+        if exit_status.meaning == meaning_of("SIGILL"):
             advice = "This numpy needs a newer CPU. A release before 1.19 is installed with an older one."
         return say(outcome, Status.CRASH, headline, "The model was not tried.", advice)
-    meaning = _SHARPER_MEANINGS.get(outcome.fault_meaning, ending.meaning)
+    meaning = _SHARPER_MEANINGS.get(outcome.fault_meaning, exit_status.meaning)
     meaning = f"{meaning[:1].upper()}{meaning[1:]}. " if meaning else ""
-    headline = f"{name} crashed ({ending}) while {doing}."
+    headline = f"{name} crashed ({exit_status}) while {doing}."
     return say(outcome, Status.CRASH, headline, meaning + not_memory, _crash_advice(outcome))
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,18 +12,19 @@ import msgspec
 from onnxscope.base import scratch
 from onnxscope.base.errors import file_error
 from onnxscope.base.records import Record
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import shorten
 from onnxscope.base.units import KB
+from onnxscope.causes import ort_log
 from onnxscope.process.child import Child
 from onnxscope.process.emulator import emulated
-from onnxscope.process.ending import Ending
+from onnxscope.process.exit_status import ExitStatus
 from onnxscope.process.frames import Frame
 from onnxscope.process.gpu import gpu_memory
 from onnxscope.process.memory import out_of_memory_kills, spare_memory
 from onnxscope.process.native.fault import Fault
-from onnxscope.process.wide_text import Narrower
+from onnxscope.process.utf16_log import Utf16LogDecoder
 from onnxscope.runtimes.runtime import Runtime
-from onnxscope.trial import ort_log
 from onnxscope.trial.outcome import Stage, Status
 from onnxscope.trial.recording import Mark, Recording
 from onnxscope.trial.setup import Limits
@@ -49,14 +49,14 @@ class Failure(Record):
 
     raised: protocol.Failed | None = None
     ended_for: Status | None = None
-    ending: Ending | None = None
+    exit_status: ExitStatus | None = None
     system_ran_out: bool = False
     samples: tuple[tuple[Frame, ...], ...] = ()
 
 
 class WatchedWorker:
     def __init__(
-        self, runtime: Runtime, limits: Limits, recording: Recording, stop: threading.Event, cpu: str | None = None
+        self, runtime: Runtime, limits: Limits, recording: Recording, stop: StopToken, cpu: str | None = None
     ) -> None:
         command = emulated(runtime.worker_command(), cpu) if cpu else runtime.worker_command()
         self._cpu = cpu
@@ -87,7 +87,7 @@ class WatchedWorker:
 
     @property
     def alive(self) -> bool:
-        return self._child.ending is None
+        return self._child.exit_status is None
 
     @property
     def pid(self) -> int:
@@ -110,10 +110,14 @@ class WatchedWorker:
         stack = b"\n".join(_Tail(self.folder / "stack").lines()).decode(errors="replace")
         return stack.partition("\nExtension modules")[0].strip() or None
 
-    def fault(self, ending: Ending | None) -> Fault:
+    def fault(self, exit_status: ExitStatus | None) -> Fault:
         if self._cpu:
             return Fault(why_no_frames=_EMULATED)
-        return self._child.tracer.fault(ending) if ending else Fault(why_no_frames=self._child.tracer.why_no_frames)
+        return (
+            self._child.tracer.fault(exit_status)
+            if exit_status
+            else Fault(why_no_frames=self._child.tracer.why_no_frames)
+        )
 
     def call_when_ended(self, callback: Callable[[], None]) -> None:
         self._child.on_ended = callback
@@ -138,7 +142,7 @@ class WatchedWorker:
         self._read_log(to_the_end=True, with_last_words=True)
         self._sample()
         self.recording.died_at = self.recording.timeline().duration
-        return Failure(ending=self._child.ending, system_ran_out=out_of_memory_kills() > self._kills_before)
+        return Failure(exit_status=self._child.exit_status, system_ran_out=out_of_memory_kills() > self._kills_before)
 
     def close(self) -> None:
         self._child.on_ended = lambda: None
@@ -236,7 +240,7 @@ class _Tail:
         self.path = path
         self._position = 0
         self._unfinished = b""
-        self._narrow: Callable[[bytes], bytes] = Narrower().feed if sys.platform == "win32" else bytes
+        self._narrow: Callable[[bytes], bytes] = Utf16LogDecoder().feed if sys.platform == "win32" else bytes
         try:
             path.touch()
         except OSError as error:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from . import CPU, protocol
 from .faults import die_of_fault
-from .lifeline import prepare_child
+from .parent_death import prepare_child
 from .plugins import installed_plugins
 
 if TYPE_CHECKING:

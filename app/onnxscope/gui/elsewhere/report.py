@@ -17,12 +17,12 @@ from onnxscope.gui.state.standing import BY_STATUS, Standing
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import MARGIN, Label, button, card_columns, column, panel, row
 from onnxscope.report import facts, trust
-from onnxscope.report.opening import Received
+from onnxscope.report.opening import ImportedReport
 from onnxscope.report.replay import Replayed, own_model
 
 
 class ReportPage(QWidget):
-    def __init__(self, item: Item, received: Received, workspace: Workspace) -> None:
+    def __init__(self, item: Item, received: ImportedReport, workspace: Workspace) -> None:
         super().__init__()
         self._item, self._received, self._workspace = item, received, workspace
         report, outcome = received.report, received.report.outcome

@@ -7,11 +7,11 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PySide6.QtWidgets import QComboBox, QLineEdit, QTableView, QWidget
 
 from onnxscope.base.text import printable
+from onnxscope.causes import ort_log
+from onnxscope.causes.ort_log import Level
 from onnxscope.gui import theme
 from onnxscope.gui.widgets.basics import Label, column, named, row, tooltip
 from onnxscope.gui.widgets.table import CopyableView, Index
-from onnxscope.trial import ort_log
-from onnxscope.trial.ort_log import Level
 from onnxscope.trial.recording import MAX_LOG_LINES
 
 _FILTERS = {"All levels": Level.VERBOSE, "Info": Level.INFO, "Warnings": Level.WARNING, "Errors": Level.ERROR}

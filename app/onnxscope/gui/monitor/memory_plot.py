@@ -10,9 +10,9 @@ from PySide6.QtGui import QPainter
 from onnxscope.base.units import format_duration, format_size
 from onnxscope.gui import theme
 from onnxscope.gui.widgets.plot import Plot
+from onnxscope.report.plot_axes import memory_ceiling, round_steps, size_ticks
 from onnxscope.trial.outcome import Stage
 from onnxscope.trial.recording import Timeline
-from onnxscope.trial.scales import memory_ceiling, round_steps, size_ticks
 
 _STAGE_TONES = {Stage.START: "faint", Stage.LOAD: "accent", Stage.RUN: "good"}
 
@@ -33,7 +33,7 @@ class MemoryPlot(Plot):
         return self._notes.timeline
 
     def show_timeline(self, timeline: Timeline, ending: str = "") -> None:
-        self._notes.timeline, self._notes.ending = timeline, ending
+        self._notes.timeline, self._notes.exit_status = timeline, ending
         self.redraw()
 
     def redraw(self) -> None:
@@ -93,7 +93,7 @@ class _Notes(pg.GraphicsObject):  # type: ignore[misc]
             painter.setPen(pg.mkPen(theme.colour("bad"), width=2))
             painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
             write(
-                f"{self.ending} in {timeline.periods()[-1].label}" if self.ending else "",
+                f"{self.exit_status} in {timeline.periods()[-1].label}" if self.exit_status else "",
                 QPointF(x, area.bottom()),
                 "bad",
             )

@@ -1,12 +1,12 @@
 """The runtimes that can be chosen, their providers, and the install in progress."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.tasks import Lane, in_background, on_ui_thread
 from onnxscope.runtimes import registry
 from onnxscope.runtimes.runtime import Runtime, bundled
@@ -25,7 +25,7 @@ class Catalogue(QObject):
         self.status = ""
         self.problem: UserError | None = None
         self._providers: dict[Runtime, list[ProviderState] | UserError | None] = {}
-        self._stop, self._closing = threading.Event(), threading.Event()
+        self._stop, self._closing = StopToken(), StopToken()
         self._lane = Lane()
         self.refresh()
 
@@ -54,7 +54,7 @@ class Catalogue(QObject):
         self.changed.emit()
 
     def add(self, written: str, plugins: Sequence[str] = ()) -> None:
-        stop = self._stop = threading.Event()
+        stop = self._stop = StopToken()
 
         def work() -> str:
             from onnxscope.runtimes.choose import obtain

@@ -1,6 +1,5 @@
 """Comparing setups on one open model."""
 
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
 from onnxscope.compare.comparer import Comparer, Method, default_setups
 from onnxscope.compare.results import Comparison
 from onnxscope.gui.state.runner import Runner
@@ -17,9 +17,7 @@ from onnxscope.report import history
 from onnxscope.report.record import Report, report_of
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
-from onnxscope.tensors.inputs import Inputs
-from onnxscope.trial.outcome import Outcome
-from onnxscope.trial.session import Session
+from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import OptLevel, Setup
 
 if TYPE_CHECKING:
@@ -38,7 +36,7 @@ class Comparing(QObject):
         self.supplied: Mapping[str, Data] = {}
         self.progress = ""
         self.problem: UserError | None = None
-        self._stop: threading.Event | None = None
+        self._stop: StopToken | None = None
         runner.changed.connect(self.changed)
         runner.document.was_read.connect(self._forget)
 
@@ -69,11 +67,11 @@ class Comparing(QObject):
         def post(**changes: object) -> None:
             self._if_open(lambda: self._update(changes))
 
-        def keep(session: Session, outcome: Outcome, inputs: Inputs | None) -> None:
-            report, supplied = report_of(session, outcome, inspection, inputs), inputs.supplied if inputs else {}
+        def keep(trial: Trial) -> None:
+            report, supplied = report_of(trial, inspection), trial.supplied
             reports.append(report)
             with suppress(UserError):
-                if not outcome.ok:
+                if not trial.outcome.ok:
                     reports[-1] = history.remember(report, supplied)
             post(reports=list(reports), supplied=supplied)
 
@@ -105,7 +103,7 @@ class Comparing(QObject):
         self.changed.emit()
 
 
-def _worth_comparing(current: Setup, stop: threading.Event) -> list[Setup]:
+def _worth_comparing(current: Setup, stop: StopToken) -> list[Setup]:
     """Every usable provider. Where that is only the CPU, it is compared with itself unoptimized."""
     usable = [replace(current, providers=setup.providers) for setup in default_setups(current.runtime_in_use, stop)]
     if len(usable) == 1 and current.opt_level is not OptLevel.NONE:

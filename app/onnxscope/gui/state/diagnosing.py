@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
-from onnxscope.diagnose.case import Brief, Case
-from onnxscope.diagnose.detective import diagnose, other_runtimes
+from onnxscope.diagnose.case import DiagnoseOptions
 from onnxscope.diagnose.result import Diagnosis
+from onnxscope.diagnose.search import diagnose, other_runtimes
 from onnxscope.gui.state.runner import Runner
 from onnxscope.gui.state.tasks import on_ui_thread
 from onnxscope.report import history
@@ -71,11 +71,10 @@ class Diagnosing(QObject):
                 self.changed.emit()
 
         def work() -> Report | None:
-            brief = Brief(setup, limits, folder, other_runtimes(setup), find_release=find_release)
-            case = Case(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
-            diagnosis = diagnose(case)
-            on_ui_thread(lambda: show(diagnosis))
-            report = diagnosed_report(case, inspection)
+            brief = DiagnoseOptions(setup, limits, folder, other_runtimes(setup), find_release=find_release)
+            result = diagnose(plan, brief, stop, lambda found: on_ui_thread(lambda: show(found)))
+            on_ui_thread(lambda: show(result.diagnosis))
+            report = diagnosed_report(result.first_trial, result.diagnosis, inspection) if result.first_trial else None
             with suppress(UserError):
                 return report and history.remember(report, self.supplied)
             return report

@@ -1,6 +1,5 @@
 """One open model: what was read from it, and its latest trial."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.tasks import Lane, in_background, on_ui_thread
 from onnxscope.model.findings import Finding, worst_first
 from onnxscope.model.graph import Stamp
 from onnxscope.model.inspection import Inspection, Stamps, inspect
 from onnxscope.runtimes.runtime import bundled
-from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.setup import Limits, Setup
 
 if TYPE_CHECKING:
@@ -22,9 +21,10 @@ if TYPE_CHECKING:
     from onnxscope.report.record import Report
     from onnxscope.tensors.data import Data
     from onnxscope.tensors.inputs import Inputs
+    from onnxscope.trial.run import Trial
     from onnxscope.trial.session import Session
 
-Step = Callable[["Session"], tuple[Outcome, "Inputs | None"]]
+Step = Callable[["Session"], "Trial"]
 
 
 class Document(QObject):
@@ -52,8 +52,8 @@ class Document(QObject):
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}
         self._trials = trials
-        self._errand: threading.Event | None = None
-        self._obsolete = threading.Event()
+        self._errand: StopToken | None = None
+        self._obsolete = StopToken()
 
     @property
     def busy(self) -> bool:
@@ -71,7 +71,7 @@ class Document(QObject):
 
     def read(self) -> None:
         self.close()
-        obsolete = self._obsolete = threading.Event()
+        obsolete = self._obsolete = StopToken()
         self.inspection = self.problem = self.checker_findings = self.session = self.report = None
         self.reading, self.stale, self.checking, self.stamps = True, False, False, {}
         self.changed.emit()
@@ -115,8 +115,10 @@ class Document(QObject):
         in_background(work, finish, lambda _: finish(None))
 
     def load(self, setup: Setup, limits: Limits) -> None:
+        from onnxscope.trial.run import run_trial_in
+
         self.start_session(setup, limits)
-        self.perform("Loading", lambda session: (session.load(), None))
+        self.perform("Loading", run_trial_in)
 
     def start_session(self, setup: Setup, limits: Limits) -> None:
         from onnxscope.trial.session import Session
@@ -136,8 +138,8 @@ class Document(QObject):
         def work() -> "tuple[Report, Inputs | None]":
             from onnxscope.report.record import report_of
 
-            outcome, inputs = step(session)
-            return report_of(session, outcome, inspection, inputs), inputs
+            trial = step(session)
+            return report_of(trial, inspection), trial.inputs
 
         self.activity, self.problem = activity, None
         self.changed.emit()
@@ -155,10 +157,10 @@ class Document(QObject):
         elif self.session and self.busy:
             self.session.stop()
 
-    def begin_errand(self, activity: str) -> threading.Event:
+    def begin_errand(self, activity: str) -> StopToken:
         """Become busy with work that has workers of its own. The event is set when it should stop."""
         self.release()
-        self.activity, self._errand = activity, threading.Event()
+        self.activity, self._errand = activity, StopToken()
         self.changed.emit()
         return self._errand
 
@@ -167,7 +169,7 @@ class Document(QObject):
         self.report, self.supplied = report, supplied
         self.changed.emit()
 
-    def end_errand(self, errand: threading.Event) -> None:
+    def end_errand(self, errand: StopToken) -> None:
         if errand is self._errand:
             self.activity = self._errand = None
             self.changed.emit()
@@ -223,4 +225,6 @@ class Document(QObject):
 
     def _on_worker_ended(self, session: "Session") -> None:
         if session is self.session and not self.busy and session.died_while_idle:
-            self.perform("Checking", lambda session: (session.idle_death(), None))
+            from onnxscope.trial.run import trial_of
+
+            self.perform("Checking", lambda session: trial_of(session, session.idle_death()))

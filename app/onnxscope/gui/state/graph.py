@@ -1,6 +1,5 @@
 """The graph of one open model: what is open, selected and laid over it."""
 
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.insights import Insights
 from onnxscope.gui.state.tasks import in_background
@@ -17,8 +17,8 @@ from onnxscope.layout.outline import ROOT, Outline
 from onnxscope.layout.scene import Scene, arrange
 from onnxscope.layout.search import Hit, Index
 from onnxscope.layout.steps import neighbour
-from onnxscope.model.cut import with_hidden_sources
 from onnxscope.model.graph import Format, Model, Node, Weight
+from onnxscope.model.rewrite.cut import with_hidden_sources
 from onnxscope.model.values import Value
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class GraphState(QObject):
         """The item that should stay where it is on screen when the scene changes."""
         self.target: int | None = None
         """The item to bring into view."""
-        self._layout_stop: threading.Event | None = None
+        self._layout_stop: StopToken | None = None
         self._index: Index | None = None
         self._is_slow = False
         self._slow_timer = QTimer(self, interval=_SLOW_LAYOUT_MS, singleShot=True)
@@ -79,7 +79,7 @@ class GraphState(QObject):
         return self._insights.types
 
     @property
-    def origins(self) -> Mapping[int, list[Node]]:
+    def origins(self) -> Mapping[Node, list[Node]]:
         return self._insights.origins
 
     @property
@@ -180,9 +180,9 @@ class GraphState(QObject):
         items = (outline.items[index] for chosen in self.selected for index in outline.inside(chosen))
         nodes = [item.node for item in items if item.node and item.in_main_graph]
         if self.fold_shapes:
-            shown = {id(item.node) for item in outline.items}
+            shown = {item.node for item in outline.items if item.node}
             nodes = with_hidden_sources(outline.model.graph, nodes, shown)
-        self._insights.save_cut([user for node in nodes for user in self.origins.get(id(node), [node])], path)
+        self._insights.save_cut([user for node in nodes for user in self.origins.get(node, [node])], path)
 
     def tell(self, status: str) -> None:
         self._insights.status = status
@@ -246,7 +246,7 @@ class GraphState(QObject):
         selected = {old.outline.items[index].key for index in self.selected} if old else set()
         origins, old_model = self.origins, old and old.outline.model
 
-        def work(stop: threading.Event) -> Scene:
+        def work(stop: StopToken) -> Scene:
             outline = Outline(model, fold_shapes=fold_shapes, origins=origins)
             again = [index for index, item in enumerate(outline.items) if opened and item.key in opened]
             return arrange(outline, again if len(again) > (old_model is not model) else outline.opened_at_first(), stop)
@@ -267,10 +267,10 @@ class GraphState(QObject):
         outline = self.scene.outline
         self._lay_out(lambda stop: arrange(outline, opened, stop), lambda _: setattr(self, "anchor", anchor))
 
-    def _lay_out(self, work: Callable[[threading.Event], Scene], then: Callable[[Scene], None]) -> None:
+    def _lay_out(self, work: Callable[[StopToken], Scene], then: Callable[[Scene], None]) -> None:
         if self._layout_stop:
             self._layout_stop.set()
-        stop = self._layout_stop = threading.Event()
+        stop = self._layout_stop = StopToken()
         self._is_slow = False
         self._slow_timer.start()
 

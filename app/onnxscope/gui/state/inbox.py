@@ -1,6 +1,5 @@
 """The reports and logs that came from other machines, and which of them is shown."""
 
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,24 +8,25 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.tasks import Lane
 
 if TYPE_CHECKING:
     from onnxscope.explain.result import Explanation
-    from onnxscope.report.machines import Machine
-    from onnxscope.report.opening import Received
+    from onnxscope.report.machines import MachineRow
+    from onnxscope.report.opening import ImportedReport
     from onnxscope.report.replay import Replayed
 
 
 class Item:
     def __init__(self, name: str, path: Path | None) -> None:
         self.name, self.path = name, path
-        self.told: Received | Explanation | None = None
-        self.machine: Machine | None = None
+        self.told: ImportedReport | Explanation | None = None
+        self.machine: MachineRow | None = None
         self.problem: UserError | None = None
         self.replayed: Replayed | UserError | None = None
         self.replaying = False
-        self.stop = threading.Event()
+        self.stop = StopToken()
 
     @property
     def is_read(self) -> bool:
@@ -50,7 +50,7 @@ class Inbox(QObject):
         self._trials, self._reader, self._pasted = trials, Lane(), 0
 
     @property
-    def machines(self) -> "list[Machine]":
+    def machines(self) -> "list[MachineRow]":
         return [item.machine for item in self.items if item.machine]
 
     def open(self, paths: list[Path]) -> None:
@@ -65,7 +65,7 @@ class Inbox(QObject):
         self.select(self.overview if len(paths) > 1 else self.items[-1])
 
     def paste(self, text: str) -> None:
-        def explain(stop: threading.Event) -> "Explanation":
+        def explain(stop: StopToken) -> "Explanation":
             from onnxscope.explain.reading import explain_text
 
             return explain_text(text, stop)
@@ -87,8 +87,8 @@ class Inbox(QObject):
             self.current = self.items[-1] if self.items else None
         self.changed.emit()
 
-    def replay(self, item: Item, received: "Received", model: Path | None, *, install: bool) -> None:
-        stop = item.stop = threading.Event()
+    def replay(self, item: Item, received: "ImportedReport", model: Path | None, *, install: bool) -> None:
+        stop = item.stop = StopToken()
 
         def work() -> "Replayed | UserError":
             from onnxscope.report import history, replay, trust
@@ -119,14 +119,14 @@ class Inbox(QObject):
             item.stop.set()
         self._reader.finish(seconds=2)
 
-    def _add(self, item: Item, read: "Callable[[threading.Event], Received | Explanation]") -> None:
-        def work() -> "tuple[Received | Explanation, Machine]":
+    def _add(self, item: Item, read: "Callable[[StopToken], ImportedReport | Explanation]") -> None:
+        def work() -> "tuple[ImportedReport | Explanation, MachineRow]":
             from onnxscope.report.machines import machine_of
 
             told = read(item.stop)
             return told, machine_of(item.name, told)
 
-        def finish(result: "tuple[Received | Explanation, Machine] | UserError") -> None:
+        def finish(result: "tuple[ImportedReport | Explanation, MachineRow] | UserError") -> None:
             if isinstance(result, UserError):
                 item.problem = result
             else:

@@ -3,13 +3,13 @@
 The modules that run a model are imported on first use, so that drawing a graph does not wait for them.
 """
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.tasks import in_background, on_ui_thread
 from onnxscope.layout import overlay as overlays
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from onnxscope.gui.state.workspace import Workspace
     from onnxscope.tensors.auto.planner import Plan
     from onnxscope.tensors.data import Data
-    from onnxscope.trial.observe import Observer, Seen
+    from onnxscope.trial.observer import Observer, TensorScan
 
 T = TypeVar("T")
 
@@ -35,16 +35,16 @@ class Insights:
         self.model = document.inspection.model
         self.types: Mapping[str, Value] = {value.name: value for value in self.model.graph.inputs}
         self.optimized: Model | None = None
-        self.origins: Mapping[int, list[Node]] = {}
+        self.origins: Mapping[Node, list[Node]] = {}
         self.status = ""
         self.problem: UserError | None = None
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, TensorScan] = {}
         self._surveyed = self._inferring = False
         self._profile: tuple[NodeTime, ...] | None = None
         self._documentation: dict[tuple[str, str], str] = {}
         self._conditions: tuple[object, ...] = (None, workspace.setup)
-        self._job: threading.Event | None = None
-        self._closed = threading.Event()
+        self._job: StopToken | None = None
+        self._closed = StopToken()
         document.closed.connect(self.close)
 
     @property
@@ -122,13 +122,13 @@ class Insights:
         return overlays.not_finite(outline, flags, [tensor for tensor in self._seen if tensor not in self._input_names])
 
     def fetch_optimized(self) -> None:
-        def work(observer: "Observer") -> tuple[Model, dict[int, list[Node]]]:
+        def work(observer: "Observer") -> tuple[Model, dict[Node, list[Node]]]:
             from onnxscope.trial.origins import origins
 
             model = observer.optimized()
-            return model, dict(zip(map(id, model.graph.nodes), origins(self.model.graph, model.graph), strict=True))
+            return model, dict(zip(model.graph.nodes, origins(self.model.graph, model.graph), strict=True))
 
-        def keep(result: tuple[Model, dict[int, list[Node]]]) -> None:
+        def keep(result: tuple[Model, dict[Node, list[Node]]]) -> None:
             self.optimized, self.origins = result
             self.status = f"{len(self.model.graph.nodes):,} nodes became {len(self.optimized.graph.nodes):,}."
 
@@ -144,7 +144,9 @@ class Insights:
 
     def read_tensor(self, name: str, show: "Callable[[Data], None]") -> None:
         self._start_on_inputs(
-            "Running up to it", lambda observer, plan: observer.values(observer.settle(plan), [name])[name], show
+            "Running up to it",
+            lambda observer, plan: observer.values(observer.resolve_inputs(plan), [name])[name],
+            show,
         )
 
     def save_cut(self, nodes: list[Node], path: Path) -> None:
@@ -163,7 +165,7 @@ class Insights:
 
     def _survey(self) -> None:
         def work(observer: "Observer", plan: "Plan") -> None:
-            for found in observer.survey(observer.settle(plan)):
+            for found in observer.scan_tensors(observer.resolve_inputs(plan)):
                 self._post(lambda found=found: self._take(found, conditions))  # type: ignore[misc]
 
         def finish(_: None) -> None:
@@ -172,7 +174,7 @@ class Insights:
         conditions = self._conditions
         self._start_on_inputs("Measuring each tensor", work, finish)
 
-    def _take(self, found: "dict[str, Seen]", conditions: object) -> None:
+    def _take(self, found: "dict[str, TensorScan]", conditions: object) -> None:
         if conditions is self._conditions:
             self._seen |= found
             self._add_types({})
@@ -180,7 +182,7 @@ class Insights:
     def _fetch_profile(self) -> None:
         self._start_on_inputs(
             "Profiling",
-            lambda observer, plan: observer.profile(observer.settle(plan)),
+            lambda observer, plan: observer.profile(observer.resolve_inputs(plan)),
             lambda profile: setattr(self, "_profile", profile),
         )
 
@@ -209,12 +211,12 @@ class Insights:
     def _start(self, doing: str, work: "Callable[[Observer], T]", done: Callable[[T], object]) -> None:
         if self._job:
             self._job.set()
-        job = self._job = threading.Event()
+        job = self._job = StopToken()
         self.status, self.problem = f"{doing}…", None
         setup, limits = self._workspace.setup, self._workspace.limits
 
         def perform() -> T:
-            from onnxscope.trial.observe import Observer
+            from onnxscope.trial.observer import Observer
 
             return work(Observer(self.model, setup, limits, job))
 

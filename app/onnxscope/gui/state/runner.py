@@ -13,13 +13,12 @@ from onnxscope.model.graph import Model
 from onnxscope.tensors.auto.planner import Choice, Plan, Planner
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.fit import InputError
-from onnxscope.tensors.inputs import Inputs
 from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.tensors.sources import sets
 from onnxscope.tensors.sources.resolve import OtherOutputs, resolve
 from onnxscope.tensors.sources.source import InputSet, Source
 from onnxscope.trial.outcome import Outcome
-from onnxscope.trial.running import Run, run_plan
+from onnxscope.trial.run import Trial, run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Setup
 
@@ -174,23 +173,19 @@ class Runner(QObject):
         if not (document.session and document.session.ready):
             document.start_session(self.workspace.setup, self.workspace.limits)
         setup = self.workspace.setup
-        runs: list[tuple[Run, Mapping[str, Data]]] = []
+        trials: list[Trial] = []
 
-        def step(session: Session) -> tuple[Outcome, Inputs | None]:
-            if not session.started and not (loaded := session.load()).worked:
-                return loaded, None
-            session.worker.renew_timeout()
-            runs.append((run := run_plan(session, plan, repeats, start), session.outputs))
-            return run.outcome, run.inputs
+        def step(session: Session) -> Trial:
+            trials.append(run_trial_in(session, plan, repeats=repeats, start=start))
+            return trials[-1]
 
         def finish() -> None:
-            self.results = None
-            for run, outputs in runs:
-                if self.preview and inputs == self.inputs:
-                    self.preview = replace(self.preview, feeds=run.inputs.feeds, sizes=run.inputs.sizes)
-                if run.outcome.worked:
-                    self._found = inputs, plan.planner, run.choice
-                    self.results = Results(setup, run.outcome, outputs, plan.planner.sample_rate)
+            self.results, trial = None, trials[-1]
+            if trial.inputs and self.preview and inputs == self.inputs:
+                self.preview = replace(self.preview, feeds=trial.inputs.feeds, sizes=trial.inputs.sizes)
+            if trial.outcome.worked and trial.choice:
+                self._found = inputs, plan.planner, trial.choice
+                self.results = Results(setup, trial.outcome, trial.outputs, plan.planner.sample_rate)
             self.changed.emit()
 
         document.perform("Running", step, finish)

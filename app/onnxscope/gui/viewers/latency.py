@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from onnxscope.base.units import format_duration
 from onnxscope.gui import theme
 from onnxscope.gui.widgets.plot import Plot
-from onnxscope.trial.scales import round_steps
+from onnxscope.report.plot_axes import round_steps
 from onnxscope.trial.timing import Latency
 
 _MOST_POINTS = 2_000

@@ -1,24 +1,24 @@
 """What onnx's checker and shape inference say."""
 
 import re
-import threading
 
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import shorten
-from onnxscope.model import native
+from onnxscope.model import onnx_subprocess
 from onnxscope.model.findings.finding import Finding, Severity
 from onnxscope.model.graph import Format, Model
-from onnxscope.model.portable import portable_skeleton
+from onnxscope.model.rewrite.inline_weights import portable_skeleton
 
 # Operators that ONNX Runtime keeps in the standard domain, and the checker has never heard of.
 _UNKNOWN_OPERATOR = "No Op registered"
 
 
-def check(model: Model, stop: threading.Event | None = None) -> list[Finding]:
+def check(model: Model, stop: StopToken | None = None) -> list[Finding]:
     if model.format is Format.ORT:
         return [Finding(Severity.NOTE, "onnx's checker cannot read the ORT format.", "Check the .onnx original.")]
     try:
-        answer = native.ask("check", portable_skeleton(model), stop).decode()
-    except native.NativeError as error:
+        answer = onnx_subprocess.ask("check", portable_skeleton(model), stop).decode()
+    except onnx_subprocess.OnnxSubprocessError as error:
         message = f"onnx's checker or its shape inference did not finish: {error}."
         return [Finding(Severity.WARNING, message, "The model may still load. Try it.")]
     checker, _, inference = (shorten(" ".join(part.split()), 600) for part in answer.partition("\0"))

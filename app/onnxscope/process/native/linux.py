@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from onnxscope.base.records import Record
-from onnxscope.process.ending import Ending
+from onnxscope.process.exit_status import ExitStatus
 from onnxscope.process.frames import Frame
 from onnxscope.process.native.fault import Fault
 from onnxscope.process.native.snapshot import MACHINE, Signal, Snapshot, take_snapshot
@@ -66,8 +66,8 @@ class Tracer:
             else:
                 _ptrace(_CONT, thread, None, 0 if event or number == _SAMPLING else number)
 
-    def fault(self, ending: Ending) -> Fault:
-        if not (caught := self._caught.get(-ending.exit_code)):
+    def fault(self, exit_status: ExitStatus) -> Fault:
+        if not (caught := self._caught.get(-exit_status.exit_code)):
             return Fault(why_no_frames=self.why_no_frames or "It did not end at a signal that can be caught.")
         from onnxscope.process.native.unwind import frames_of
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from onnxscope.process.ending import Ending
+from onnxscope.process.exit_status import ExitStatus
 from onnxscope.process.frames import Frame
 from onnxscope.process.ips import read_ips
 from onnxscope.process.native.fault import Fault, bad_address
@@ -23,7 +23,7 @@ class Tracer:
     def wait(self, before_exit: Callable[[], object]) -> int | None:
         return None
 
-    def fault(self, ending: Ending) -> Fault:
+    def fault(self, exit_status: ExitStatus) -> Fault:
         deadline = time.monotonic() + _WAIT_SECONDS
         while not (found := self._look()) and time.monotonic() < deadline:
             time.sleep(0.1)

@@ -17,7 +17,7 @@ _SENT_BY_THE_KERNEL = 0x80
 _MISALIGNED = 1
 
 
-class Machine(Record):
+class Architecture(Record):
     """Registers go by their DWARF numbers."""
 
     order: tuple[int | None, ...]
@@ -29,8 +29,8 @@ class Machine(Record):
 
 
 _MACHINES = {
-    "x86_64": Machine((15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5, None, 16, None, None, 7), 16, 7, 6),
-    "aarch64": Machine(tuple(range(33)), 32, 31, 29, link=30),
+    "x86_64": Architecture((15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5, None, 16, None, None, 7), 16, 7, 6),
+    "aarch64": Architecture(tuple(range(33)), 32, 31, 29, link=30),
 }
 MACHINE = _MACHINES.get(platform.machine())
 

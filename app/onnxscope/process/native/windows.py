@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from onnxscope.process.ending import Ending
+from onnxscope.process.exit_status import ExitStatus
 from onnxscope.process.frames import Frame
 from onnxscope.process.native.fault import ABORT, DIVISION, ILLEGAL_INSTRUCTION, STACK_OVERFLOW, Fault, bad_address
 
@@ -76,8 +76,8 @@ class Tracer:
                 break
         return None
 
-    def fault(self, ending: Ending) -> Fault:
-        return self._faults.get(ending.exit_code) or Fault(why_no_frames="It exited without an exception.")
+    def fault(self, exit_status: ExitStatus) -> Fault:
+        return self._faults.get(exit_status.exit_code) or Fault(why_no_frames="It exited without an exception.")
 
     def sample(self) -> tuple[Frame, ...]:
         return ()

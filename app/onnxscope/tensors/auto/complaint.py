@@ -66,11 +66,11 @@ def read_complaint(flow: Flow, error: str) -> Complaint:
     if not matches:
         return Complaint(words)
     op_type, name = matches[-1].groups()
-    position = namesake(flow.nodes, name, op_type)
+    position = match_node(flow.nodes, name, op_type)
     return Complaint(words, op_type, flow.nodes[position] if position >= 0 else None, position)
 
 
-def namesake(nodes: Sequence[Node], name: str, op_type: str) -> int:
+def match_node(nodes: Sequence[Node], name: str, op_type: str) -> int:
     """The position of the node that `name` stands for, or -1.
 
     Optimizers name a new node after an old one or its output, with something added.

@@ -11,7 +11,7 @@ from onnxscope.base.units import format_duration, format_size
 from onnxscope.compare.results import Comparison
 from onnxscope.gui import theme
 from onnxscope.gui.widgets.plot import Plot
-from onnxscope.trial.scales import round_steps, size_ticks
+from onnxscope.report.plot_axes import round_steps, size_ticks
 
 _SMALLEST_ERROR, _LARGEST_ERROR = 1e-9, 10
 

@@ -45,7 +45,7 @@ class Answer(QFrame):
         self.setLayout(column(*shown, STRETCH, margin=MARGIN, gap=MARGIN))
 
     @staticmethod
-    def gist(found: Diagnosis) -> object:
+    def fingerprint(found: Diagnosis) -> object:
         """While this stays the same, so does what is shown of a search in progress."""
         return found.workarounds, found.unknowns
 

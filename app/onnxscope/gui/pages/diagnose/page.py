@@ -76,7 +76,9 @@ class DiagnosePage(Page):
         self._empty.setVisible(found is None and not state.running)
         if found and (found, state.running) != self._shown:
             before, was_running = self._shown
-            if not (before and was_running and state.running and Answer.gist(before) == Answer.gist(found)):
+            if not (
+                before and was_running and state.running and Answer.fingerprint(before) == Answer.fingerprint(found)
+            ):
                 self._answer.setWidget(Answer(found, state, self._workspace))
             self.trials.show_evidence(found.evidence, follow=state.running)
             self._shown = found, state.running

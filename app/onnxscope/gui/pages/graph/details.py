@@ -99,7 +99,7 @@ class Details(QTextBrowser):
             *parts,
             self._muted(" · ".join(filter(None, (node.name or "no name", node.domain)))),
             self._section(
-                "Made from", (f"{_text(n.op_type)} {self._faint(n.label)}" for n in state.origins.get(id(node), ()))
+                "Made from", (f"{_text(n.op_type)} {self._faint(n.label)}" for n in state.origins.get(node, ()))
             ),
             self._section("Attributes", attributes),
             self._section("Inputs", inputs),

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from onnxscope.worker.lifeline import prepare_child
+from onnxscope.worker.parent_death import prepare_child
 
 
 def _parse(source: bytes) -> bytes:

@@ -8,7 +8,7 @@ _WIDE_START = re.compile(rb"(?:[\x01-\x7f]\x00){2}")
 _WIDE_END = b"\n\x00"
 
 
-class Narrower:
+class Utf16LogDecoder:
     """Turns the wide lines of a stream into UTF-8, wherever the stream is cut. The rest passes unchanged."""
 
     def __init__(self) -> None:

@@ -1,11 +1,11 @@
 """Asking onnx's native code for something. It can crash or hang on a bad model, so it runs in a child."""
 
-import threading
 import time
 
 from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError
 from onnxscope.base.files import PACKAGE, writing
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import format_size
 from onnxscope.process.child import Child
 from onnxscope.process.memory import spare_memory
@@ -14,12 +14,12 @@ from onnxscope.process.python import own_python
 TIMEOUT_SECONDS = 60
 
 
-class NativeError(Exception):
+class OnnxSubprocessError(Exception):
     """The child refused the request, or did not survive it."""
 
 
-def ask(task: str, payload: bytes, stop: threading.Event | None = None) -> bytes:
-    """Run one of `native_child.TASKS` on `payload`."""
+def ask(task: str, payload: bytes, stop: StopToken | None = None) -> bytes:
+    """Run one of `onnx_tasks.TASKS` on `payload`."""
     folder = scratch.new_folder()
     try:
         with writing(folder / "request") as file:
@@ -32,20 +32,20 @@ def ask(task: str, payload: bytes, stop: threading.Event | None = None) -> bytes
         finally:
             child.kill()
         if (folder / "refusal").exists():
-            raise NativeError((folder / "refusal").read_text("utf-8"))
-        if child.ending and child.ending.exit_code:
-            raise NativeError(f"onnx crashed ({child.ending})")
+            raise OnnxSubprocessError((folder / "refusal").read_text("utf-8"))
+        if child.exit_status and child.exit_status.exit_code:
+            raise OnnxSubprocessError(f"onnx crashed ({child.exit_status})")
         return (folder / "answer").read_bytes()
     finally:
         scratch.remove(folder)
 
 
-def _watch(child: Child, stop: threading.Event | None) -> None:
+def _watch(child: Child, stop: StopToken | None) -> None:
     deadline, limit = time.monotonic() + TIMEOUT_SECONDS, spare_memory()
     while not child.wait(0.02):
         if stop and stop.is_set():
             raise CancelledError
         if time.monotonic() > deadline:
-            raise NativeError(f"onnx took more than {TIMEOUT_SECONDS} s")
+            raise OnnxSubprocessError(f"onnx took more than {TIMEOUT_SECONDS} s")
         if (child.memory.read() or 0) > limit:
-            raise NativeError(f"onnx took more than {format_size(limit)}")
+            raise OnnxSubprocessError(f"onnx took more than {format_size(limit)}")

@@ -8,17 +8,17 @@ import msgspec
 
 from onnxscope.base.records import Record
 from onnxscope.explain.crashes import MOST_FRAMES, Crash
-from onnxscope.explain.deaths import Death, signal_named
 from onnxscope.explain.frame_lines import LOWEST_ADDRESS, make_frame
-from onnxscope.explain.machine import Machine, architecture_named
-from onnxscope.explain.sifting import READ_WHOLE
+from onnxscope.explain.log_filter import READ_WHOLE
+from onnxscope.explain.machine import MachineFacts, architecture_named
+from onnxscope.explain.terminations import Termination, signal_named
 from onnxscope.process.frames import Frame
 from onnxscope.process.ips import read_ips
 
 
 class Document(Record):
     crash: Crash
-    machine: Machine
+    machine: MachineFacts
     message: str
 
 
@@ -27,9 +27,13 @@ def read_document(text: str) -> Document | None:
     if len(text) > READ_WHOLE or not text.startswith(("{", "[")):
         return None
     if apple := read_ips(text):
-        death = Death(apple.signal, "Apple .ips file", opens_a_report=True, out_of_memory=apple.out_of_memory)
-        machine = Machine(apple.architecture, apple.os, apple.device, runtime_version=apple.runtime_version)
-        return Document(Crash(death, apple.fault_address, apple.frames, layout=death.layout), machine, apple.reason)
+        termination = Termination(
+            apple.signal, "Apple .ips file", opens_a_report=True, out_of_memory=apple.out_of_memory
+        )
+        machine = MachineFacts(apple.architecture, apple.os, apple.device, runtime_version=apple.runtime_version)
+        return Document(
+            Crash(termination, apple.fault_address, apple.frames, layout=termination.layout), machine, apple.reason
+        )
     # An export is one event, a list of them, or one a line.
     for candidate in (text, *text.split("\n", 4)[:4]):
         try:
@@ -94,7 +98,7 @@ def _sentry(event: _Json) -> Document | None:
         return None
     system, device = event.get("contexts").get("os"), event.get("contexts").get("device")
     architectures = (part.get("arch").text() for part in (*images, device))
-    machine = Machine(
+    machine = MachineFacts(
         # A 32-bit app runs on a 64-bit phone, so the paths of its libraries are believed first.
         next(filter(None, map(architecture_named, [*_abi_folders(listed), *architectures])), None),
         f"{system.get('name').text()} {system.get('version').text()}".strip(),
@@ -103,8 +107,8 @@ def _sentry(event: _Json) -> Document | None:
     )
     callers = [f"{frame.get('module').text()}.{frame.get('function').text()}" for frame in listed[:MOST_FRAMES]]
     address = re.search(r"(?:at|/) 0x([0-9a-fA-F]{1,16})\b", said)
-    death = Death(signal, "Sentry event", opens_a_report=True)
-    crash = Crash(death, int(address[1], 16) if address else None, frames, callers, death.layout)
+    termination = Termination(signal, "Sentry event", opens_a_report=True)
+    crash = Crash(termination, int(address[1], 16) if address else None, frames, callers, termination.layout)
     return Document(crash, machine, f"{kind}: {said}")
 
 
@@ -146,13 +150,13 @@ def _crashlytics(event: _Json) -> Document | None:
     if not signal and not frames:
         return None
     system, device = event.get("operating_system", "operatingSystem"), event.get("device")
-    machine = Machine(
+    machine = MachineFacts(
         architecture_named(device.get("architecture").text()),
         f"{system.get('name', 'os').text()} {system.get('display_version', 'displayVersion').text()}".strip(),
         f"{device.get('manufacturer').text()} {device.get('model').text()}".strip(),
     )
-    death = Death(signal, "Crashlytics event", opens_a_report=True)
-    crash = Crash(death, thread.get("crash_address", "crashAddress").number(), frames, layout=death.layout)
+    termination = Termination(signal, "Crashlytics event", opens_a_report=True)
+    crash = Crash(termination, thread.get("crash_address", "crashAddress").number(), frames, layout=termination.layout)
     return Document(crash, machine, thread.get("signal_code", "signalCode").text())
 
 

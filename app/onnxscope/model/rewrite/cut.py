@@ -8,8 +8,8 @@ from onnxscope.base.text import quoted
 from onnxscope.base.units import format_size
 from onnxscope.model import dtypes
 from onnxscope.model.graph import Graph, Model, Node
-from onnxscope.model.portable import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere
 from onnxscope.model.protos import pb
+from onnxscope.model.rewrite.inline_weights import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere
 from onnxscope.model.values import Kind, Value
 
 
@@ -21,31 +21,27 @@ class Cut(Record):
 
 
 def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
-    graph, wanted = model.graph, set(map(id, chosen))
-    read = dict.fromkeys(name for node in graph.nodes if id(node) in wanted for name in node.all_inputs())
-    kept = [
-        i for i, node in enumerate(graph.nodes) if id(node) in wanted or (node.constant and node.constant.name in read)
-    ]
+    graph, wanted = model.graph, set(chosen)
+    read = dict.fromkeys(name for node in graph.nodes if node in wanted for name in node.all_inputs())
+    kept = [i for i, node in enumerate(graph.nodes) if node in wanted or (node.constant and node.constant.name in read)]
     if not kept:
         raise UserError("No node of the main graph is selected.", "Select nodes or groups; an If or a Loop goes whole.")
     made = [name for index in kept for name in graph.nodes[index].outputs if name]
     known = {*made, *(weight.name for weight in graph.initializers)}
-    needed = {name for node in graph.nodes if id(node) not in wanted for name in node.all_inputs()}
+    needed = {name for node in graph.nodes if node not in wanted for name in node.all_inputs()}
     needed.update(value.name for value in graph.outputs)
-    results = [name for node in graph.nodes if id(node) in wanted for name in node.outputs if name]
+    results = [name for node in graph.nodes if node in wanted for name in node.outputs if name]
     outputs = [name for name in results if name in needed] or [name for name in results if name not in read]
     return Cut(tuple(kept), tuple(name for name in read if name not in known), tuple(outputs))
 
 
-def with_hidden_sources(graph: Graph, chosen: Sequence[Node], shown: Collection[int]) -> list[Node]:
-    """`chosen`, and the nodes that feed them and could not be chosen. `shown` holds the `id` of each that could."""
-    hidden = {
-        name: node for node in graph.nodes if id(node) not in shown and not node.constant for name in node.outputs
-    }
-    found, waiting = {id(node): node for node in chosen}, list(chosen)
+def with_hidden_sources(graph: Graph, chosen: Sequence[Node], shown: Collection[Node]) -> list[Node]:
+    """`chosen`, and the nodes that feed them and could not be chosen. `shown` holds those that could."""
+    hidden = {name: node for node in graph.nodes if node not in shown and not node.constant for name in node.outputs}
+    found, waiting = {node: node for node in chosen}, list(chosen)
     while waiting:
         sources = (hidden[name] for name in waiting.pop().all_inputs() if name in hidden)
-        new = {id(node): node for node in sources if id(node) not in found}
+        new = {node: node for node in sources if node not in found}
         found |= new
         waiting += new.values()
     return list(found.values())

@@ -23,24 +23,22 @@ SEARCH_SECONDS = 30
 class Run(Record):
     outcome: Outcome
     inputs: Inputs
-    choice: Choice
+    choice: Choice | None = None
 
 
-def run_plan(session: Session, plan: Plan, repeats: int = 1, start: Choice | None = None) -> Run:
-    """Only ONNX Runtime's own errors make the search go on. Any other ending is the outcome."""
-    run, attempts = _search(session, plan, repeats, start or plan.first)
-    return replace(run, outcome=_judged(replace(run.outcome, attempts=attempts), session, plan, run.inputs))
-
-
-def run_inputs(session: Session, plan: Plan, inputs: Inputs) -> Outcome:
-    """Run inputs that another setup has settled on."""
-    return _judged(replace(session.run(inputs.values), attempts=1), session, plan, inputs, searched=False)
-
-
-def _judged(outcome: Outcome, session: Session, plan: Plan, inputs: Inputs, *, searched: bool = True) -> Outcome:
-    if outcome.status is Status.ERROR and searched:
-        return _reworded(outcome, plan, inputs)
-    return _examined(outcome, session, plan) if outcome.worked else outcome
+def run_and_examine(session: Session, inputs: Plan | Inputs, repeats: int, start: Choice | None) -> Run:
+    """Only ONNX Runtime's own errors make the search for a plan's inputs go on. Any other failure is the outcome."""
+    if isinstance(inputs, Inputs):
+        run, attempts = Run(session.run(inputs.values, repeats), inputs), 1
+    else:
+        run, attempts = _search(session, inputs, repeats, start or inputs.first)
+        run = replace(run, inputs=replace(run.inputs, expected=inputs.request.expected))
+    outcome = replace(run.outcome, attempts=attempts)
+    if outcome.worked:
+        outcome = _examined(outcome, session, run.inputs)
+    elif outcome.status is Status.ERROR and isinstance(inputs, Plan):
+        outcome = _reworded(outcome, inputs, run.inputs)
+    return replace(run, outcome=outcome)
 
 
 def _search(session: Session, plan: Plan, repeats: int, start: Choice) -> tuple[Run, int]:
@@ -56,7 +54,7 @@ def _search(session: Session, plan: Plan, repeats: int, start: Choice) -> tuple[
         return read_complaint(plan.planner.flow, run.outcome.error or "")
 
     # The search ends well before the timeout, which must mean that the model hangs.
-    deadline = time.monotonic() + min(SEARCH_SECONDS, session.worker.time_left / 2)
+    deadline = time.monotonic() + min(SEARCH_SECONDS, session.limits.timeout / 2)
     best = attempt(start)
     if best.outcome.status is not Status.ERROR or ort_errors.advice(best.outcome.error or ""):
         return best, 1
@@ -89,7 +87,7 @@ def _reworded(outcome: Outcome, plan: Plan, inputs: Inputs) -> Outcome:
     if blamed is None or ort_errors.advice(outcome.error or ""):
         return outcome
     problem, advice = blamed
-    detail = f"{problem} {advice} ONNX Runtime said: {ort_errors.essence(complaint.words)}"
+    detail = f"{problem} {advice} ONNX Runtime said: {ort_errors.clean_message(complaint.words)}"
     if plan.guessed and (outcome.attempts > 1 or not plan.request.supplied):
         headline = f"No inputs were found that the model takes, in {counted(outcome.attempts, 'attempt')}."
         detail = f"The generated inputs may be at fault rather than the model. {detail}"
@@ -97,9 +95,9 @@ def _reworded(outcome: Outcome, plan: Plan, inputs: Inputs) -> Outcome:
     return verdict.say(outcome, Status.ERROR, outcome.headline, detail)
 
 
-def _examined(outcome: Outcome, session: Session, plan: Plan) -> Outcome:
+def _examined(outcome: Outcome, session: Session, inputs: Inputs) -> Outcome:
     statistics = tuple(measure(name, data) for name, data in session.outputs.items())
-    checks = tuple(agreement(name, session.outputs[name], data) for name, data in plan.request.expected.items())
+    checks = tuple(agreement(name, session.outputs[name], data) for name, data in inputs.expected.items())
     notes = [outcome.detail]
     if flagged := [f"{quoted(entry.name)} ({entry.flag})" for entry in statistics if entry.flag]:
         notes.append(f"Not all values are finite in {listed(flagged, 3)}.")

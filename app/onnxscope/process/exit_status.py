@@ -57,7 +57,7 @@ _LINUX_NUMBERS = _SHARED_NUMBERS | {7: "SIGBUS", 10: "SIGUSR1", 12: "SIGUSR2", 3
 _APPLE_NUMBERS = _SHARED_NUMBERS | {7: "SIGEMT", 10: "SIGBUS", 12: "SIGSYS", 30: "SIGUSR1", 31: "SIGUSR2"}
 
 
-class Ending(Record):
+class ExitStatus(Record):
     exit_code: int
     signal: str | None = None
     meaning: str = ""
@@ -70,21 +70,21 @@ class Ending(Record):
         return self.signal or f"exit code {self.exit_code}"
 
 
-def ending_from(exit_code: int, *, windows: bool = sys.platform == "win32") -> Ending:
+def exit_status_from(exit_code: int, *, windows: bool = sys.platform == "win32") -> ExitStatus:
     if windows:
         status = exit_code & 0xFFFFFFFF
         if status == _WINDOWS_ABORT:
-            return Ending(status, "SIGABRT", _ABORTED)
+            return ExitStatus(status, "SIGABRT", _ABORTED)
         if status < 0x80000000:
-            return Ending(status)
-        return Ending(status, *_WINDOWS_STATUSES.get(status, (f"0x{status:08X}", "")))
+            return ExitStatus(status)
+        return ExitStatus(status, *_WINDOWS_STATUSES.get(status, (f"0x{status:08X}", "")))
     if exit_code >= 0:
-        return Ending(exit_code)
+        return ExitStatus(exit_code)
     try:
         name = signal.Signals(-exit_code).name
     except ValueError:
         name = f"SIG{-exit_code}"
-    return Ending(exit_code, name, _SIGNAL_MEANINGS.get(name, ""))
+    return ExitStatus(exit_code, name, _SIGNAL_MEANINGS.get(name, ""))
 
 
 def signal_numbered(number: int, *, apple: bool) -> str | None:

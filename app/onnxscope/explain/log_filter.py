@@ -1,13 +1,13 @@
 """A log of any size, cut down to the parts that may tell of a failure, in one pass and bounded memory."""
 
 import re
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
 from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.base.text import decode
 
 READ_WHOLE = 2**21
@@ -78,7 +78,7 @@ def pieces_of(text: str) -> Iterator[str]:
         yield text[start : start + _CHUNK].replace("\r\n", "\n").replace("\r", "\n")
 
 
-def sift(pieces: Iterable[str], stop: threading.Event | None) -> str:
+def sift(pieces: Iterable[str], stop: StopToken | None) -> str:
     blocks, head = _blocks(pieces, stop), []
     size = 0
     for block in blocks:
@@ -96,7 +96,7 @@ def _refuse_binary(head: str, name: str) -> None:
         )
 
 
-def _blocks(pieces: Iterable[str], stop: threading.Event | None) -> Iterator[str]:
+def _blocks(pieces: Iterable[str], stop: StopToken | None) -> Iterator[str]:
     """Blocks of whole lines, without colours. Only a line longer than a block is cut."""
     rest = ""
     for piece in pieces:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from onnxscope.base.records import Record
+from onnxscope.causes import ort_log
 from onnxscope.explain.lines import Line
 from onnxscope.runtimes.providers import KNOWN
-from onnxscope.trial import ort_log
 from onnxscope.trial.fallback import CAUSES as FALLBACK_CAUSES
 from onnxscope.trial.outcome import Stage
 from onnxscope.worker import CPU
@@ -50,7 +50,7 @@ _AT_RUN = re.compile(
 )
 
 
-class Complaints(Record):
+class OrtMessages(Record):
     error: str = ""
     """In full, as it was written."""
     library_missing: bool = False
@@ -66,7 +66,7 @@ class Complaints(Record):
     lines: Sequence[Line] = ()
 
 
-def complaints_in(lines: Sequence[Line]) -> Complaints:
+def ort_messages_in(lines: Sequence[Line]) -> OrtMessages:
     errors = [(line, said) for above, line in zip([None, *lines], lines, strict=False) if (said := _error(line, above))]
     fallbacks = [line for line in lines if _FALLBACK.search(line.text) and not _PARTLY.search(line.text)]
     cause = ""
@@ -80,7 +80,7 @@ def complaints_in(lines: Sequence[Line]) -> Complaints:
     error = errors[-1][1] if errors else ""
     progress = _progress(lines)
     shown = {line.number: line for line in (*fallbacks, *(line for line, _ in errors[-5:]))}
-    return Complaints(
+    return OrtMessages(
         error,
         bool(_NOT_LOADED.search(error)),
         bool(fallbacks),

@@ -1,7 +1,6 @@
 """Looking inside a run: any tensor's value, every tensor's shape, the profile and the optimized graph."""
 
 import shutil
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,35 +8,36 @@ from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record, replace
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import MB, counted
-from onnxscope.model.cut import cut_model, plan_cut
 from onnxscope.model.graph import Model, Node
 from onnxscope.model.order import in_order
 from onnxscope.model.read import read_model
+from onnxscope.model.rewrite.cut import cut_model, plan_cut
 from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data, describe
 from onnxscope.tensors.save import save
 from onnxscope.tensors.statistics import measure, tensors_in
-from onnxscope.trial.outcome import NodeTime, Outcome, Status
-from onnxscope.trial.running import run_plan
+from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
+from onnxscope.trial.run import run_trial, run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
 
-STRETCH_BYTES = 256 * MB
-FIRST_STRETCH = 32
+BATCH_BYTES = 256 * MB
+FIRST_BATCH_SIZE = 32
 
 
-class Seen(Record):
+class TensorScan(Record):
     value: Value
     size: int
     flag: str
 
 
-def next_stretch(count: int, bytes_seen: int) -> int:
+def next_batch_size(count: int, bytes_seen: int) -> int:
     """How many tensors to observe next, so that memory stays bounded."""
-    return max(min(4 * count, count * STRETCH_BYTES // max(bytes_seen, 1)), 1)
+    return max(min(4 * count, count * BATCH_BYTES // max(bytes_seen, 1)), 1)
 
 
 def tensors_of(model: Model) -> list[tuple[str, Node]]:
@@ -50,50 +50,48 @@ def tensors_of(model: Model) -> list[tuple[str, Node]]:
 class Observer:
     """Each look takes a worker of its own, and raises `UserError` with the verdict if that fails."""
 
-    def __init__(self, model: Model, setup: Setup, limits: Limits, stop: threading.Event) -> None:
+    def __init__(self, model: Model, setup: Setup, limits: Limits, stop: StopToken) -> None:
         self.model, self._setup, self._limits, self._stop = model, replace(setup, profile=False), limits, stop
 
-    def settle(self, plan: Plan) -> Mapping[str, Data]:
+    def resolve_inputs(self, plan: Plan) -> Mapping[str, Data]:
         """The inputs of a plan, after the search."""
-        with self._session() as session:
-            _insist(session.load())
-            run = run_plan(session, plan)
-        if run.outcome.status is Status.CANCELLED:
-            raise CancelledError
-        return run.inputs.values
+        trial = run_trial(self.model, self._setup, self._limits, plan, stop=self._stop)
+        if trial.inputs is None or trial.outcome.status is Status.CANCELLED:
+            _insist(trial.outcome)
+        return trial.inputs.values if trial.inputs else {}
 
     def values(self, inputs: Mapping[str, Data], names: Sequence[str]) -> Mapping[str, Data]:
         """These tensors, and the model's outputs."""
         there = {*inputs, *(value.name for value in self.model.graph.outputs)}
-        with self._session() as session:
-            _insist(session.load(exposed=[name for name in names if name not in there]))
-            _insist(session.run(inputs))
-            return {**{name: inputs[name] for name in names if name in inputs}, **session.outputs}
+        exposed = [name for name in names if name not in there]
+        trial = run_trial(self.model, self._setup, self._limits, inputs, stop=self._stop, exposed=exposed)
+        _insist(trial.outcome)
+        return {**{name: inputs[name] for name in names if name in inputs}, **trial.outputs}
 
-    def survey(self, inputs: Mapping[str, Data]) -> Iterator[dict[str, Seen]]:
-        """Every tensor of the main graph, a stretch at a time."""
+    def scan_tensors(self, inputs: Mapping[str, Data]) -> Iterator[dict[str, TensorScan]]:
+        """Every tensor of the main graph, a batch at a time."""
         yield {name: _seen(name, data) for name, data in inputs.items()}
-        names, start, count = [name for name, _ in tensors_of(self.model)], 0, 4 * FIRST_STRETCH
-        while stretch := names[start : start + count]:
-            values = self.values(inputs, stretch)
-            found = {name: _seen(name, values[name]) for name in stretch}
+        names, start, count = [name for name, _ in tensors_of(self.model)], 0, 4 * FIRST_BATCH_SIZE
+        while batch := names[start : start + count]:
+            values = self.values(inputs, batch)
+            found = {name: _seen(name, values[name]) for name in batch}
             yield found
-            start, count = start + count, next_stretch(count, sum(seen.size for seen in found.values()))
+            start, count = start + count, next_batch_size(count, sum(seen.size for seen in found.values()))
 
     def profile(self, inputs: Mapping[str, Data]) -> tuple[NodeTime, ...]:
         """From a separate run, because profiling slows one by a tenth or more."""
         # A graph that a provider has compiled cannot be saved; its profile then keeps the provider's own names.
         for keep_optimized in (True, False):
-            with self._session(profile=True) as session:
-                if (outcome := session.load(keep_optimized=keep_optimized)).worked:
-                    outcome = session.run(inputs, 2)
-                    break
+            with self._session(profile=True, keep_optimized=keep_optimized) as session:
+                outcome = run_trial_in(session, inputs, repeats=2).outcome
+            if outcome.stage is Stage.RUN:
+                break
         return _insist(outcome).profile
 
     def optimized(self) -> Model:
         folder = scratch.new_folder()
-        with self._session() as session:
-            _insist(session.load(keep_optimized=True))
+        with self._session(keep_optimized=True) as session:
+            _insist(session.load())
             for file in session.worker.folder.glob("optimized.*"):
                 shutil.move(file, folder)
         return read_model(folder / "optimized.onnx")
@@ -104,7 +102,7 @@ class Observer:
         check_destination(path, self.model.path)
         types = known_types(self.model, self._stop)
         try:
-            inputs = self.settle(plan)
+            inputs = self.resolve_inputs(plan)
             reaching = inputs if set(cut.inputs) <= set(inputs) else self._reaching(cut.inputs, inputs)
             values, note = {name: reaching[name] for name in cut.inputs}, f"Its inputs are in {tensors.name}."
         except UserError as error:
@@ -122,8 +120,8 @@ class Observer:
         producers = {name: node for node in self.model.graph.nodes for name in node.outputs}
         upstream, pending = {}, list(names)
         while pending:
-            if (node := producers.get(pending.pop())) and id(node) not in upstream:
-                upstream[id(node)] = node
+            if (node := producers.get(pending.pop())) and node not in upstream:
+                upstream[node] = node
                 pending += node.all_inputs()
         cut = replace(plan_cut(self.model, list(upstream.values())), outputs=tuple(n for n in names if n not in inputs))
         folder = scratch.new_folder()
@@ -135,8 +133,10 @@ class Observer:
         finally:
             scratch.remove(folder)
 
-    def _session(self, *, profile: bool = False) -> Session:
-        return Session(self.model, replace(self._setup, profile=profile), self._limits, self._stop)
+    def _session(self, *, profile: bool = False, keep_optimized: bool) -> Session:
+        return Session(
+            self.model, replace(self._setup, profile=profile), self._limits, self._stop, keep_optimized=keep_optimized
+        )
 
 
 def _insist(outcome: Outcome) -> Outcome:
@@ -147,5 +147,5 @@ def _insist(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _seen(name: str, data: Data) -> Seen:
-    return Seen(describe(name, data), sum(array.nbytes for array in tensors_in(data)), measure(name, data).flag)
+def _seen(name: str, data: Data) -> TensorScan:
+    return TensorScan(describe(name, data), sum(array.nbytes for array in tensors_in(data)), measure(name, data).flag)

@@ -6,7 +6,7 @@ import signal
 import sys
 
 # Names a pipe that the parent holds open and never writes. It closes however the parent ends.
-LIFELINE_VARIABLE = "ONNXSCOPE_LIFELINE"
+PARENT_PIPE_VARIABLE = "ONNXSCOPE_PARENT_PIPE"
 
 
 def prepare_child() -> None:
@@ -22,7 +22,7 @@ def prepare_child() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        descriptor = os.environ.pop(LIFELINE_VARIABLE, None)
+        descriptor = os.environ.pop(PARENT_PIPE_VARIABLE, None)
         # A wrapper script around the Python may have closed the pipe.
         with contextlib.suppress(OSError):
             if descriptor and sys.platform == "linux":

@@ -1,11 +1,14 @@
 """The search, from reproducing a fault to repairing it."""
 
 import threading
+from collections.abc import Callable
 
 from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.records import Record
+from onnxscope.base.stop import StopToken
 from onnxscope.diagnose import cures, variations
-from onnxscope.diagnose.case import Case
+from onnxscope.diagnose.case import Case, DiagnoseOptions
 from onnxscope.diagnose.draft import Drafts
 from onnxscope.diagnose.minimal import Minimizer
 from onnxscope.diagnose.reproduce import find_a_reference, reproduce
@@ -14,7 +17,9 @@ from onnxscope.diagnose.triggers import find_trigger
 from onnxscope.model.graph import Format
 from onnxscope.runtimes import registry
 from onnxscope.runtimes.runtime import Runtime
+from onnxscope.tensors.auto.planner import Plan
 from onnxscope.trial.outcome import Stage, Status
+from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import Setup
 
 FILES_MADE = ("minimal.onnx", "minimal.npz", "anonymized.onnx", "anonymized.npz", "repaired.onnx", "optimized.onnx")
@@ -25,7 +30,21 @@ def other_runtimes(setup: Setup) -> list[Runtime]:
     return [runtime for runtime in registry.known() if runtime.path != setup.runtime_in_use.path]
 
 
-def diagnose(case: Case) -> Diagnosis:
+class SearchResult(Record):
+    diagnosis: Diagnosis
+    first_trial: Trial | None
+    """The model as it is, which a report describes. None if the search ended before it."""
+
+
+def diagnose(
+    plan: Plan, options: DiagnoseOptions, stop: StopToken, progress: Callable[[Diagnosis], object]
+) -> SearchResult:
+    """Find why a model fails and what cures it. `progress` gets the answer so far after each trial."""
+    case = Case(plan, options, StopToken(stop), progress)
+    return SearchResult(_search(case), case.first)
+
+
+def _search(case: Case) -> Diagnosis:
     """A spent budget, Stop or a full disk ends it early, with the best answer so far."""
     drafts = Drafts(case.model)
     minimizer = Minimizer(case, drafts)
@@ -76,5 +95,5 @@ def _investigate(case: Case, drafts: Drafts, minimizer: Minimizer) -> None:
         return
     lab.step = "Repair"
     is_a_matter_of_size = lab.symptom.status in (Status.TIMEOUT, Status.OUT_OF_MEMORY)
-    if (is_a_matter_of_size or not cures.repair(case, drafts, diagnose)) and case.found.optimizers:
+    if (is_a_matter_of_size or not cures.repair(case, drafts, _search)) and case.found.optimizers:
         cures.pre_optimize(case, case.found.optimizers[0])

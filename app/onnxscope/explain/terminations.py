@@ -3,7 +3,7 @@
 import re
 
 from onnxscope.base.records import Record
-from onnxscope.process.ending import meaning_of, signal_numbered, status_numbered
+from onnxscope.process.exit_status import meaning_of, signal_numbered, status_numbered
 from onnxscope.process.ips import signal_of
 
 LAST_WORDS = "a process's last words"
@@ -161,7 +161,7 @@ _ALONE = re.compile(
 _SHELL_BASE = 128
 
 
-class Death(Record):
+class Termination(Record):
     signal: str | None
     layout: str
     opens_a_report: bool = False
@@ -169,20 +169,22 @@ class Death(Record):
     out_of_memory: bool = False
 
 
-def death_in(text: str, system: str) -> Death | None:
+def death_in(text: str, system: str) -> Termination | None:
     """`system` is the family of the operating system, if it is known: it decides what a number stands for."""
     if not _CUE.search(text.lower()):
         return None
     if _OUT_OF_MEMORY.search(text):
-        return Death("SIGKILL", LAST_WORDS, out_of_memory=True)
+        return Termination("SIGKILL", LAST_WORDS, out_of_memory=True)
     for rules in (_REPORTS, _AFTERWORDS):
         for layout, pattern in rules:
-            if (found := pattern.search(text)) and (death := _death(found, layout, system, rules is _REPORTS)).signal:
-                return death
+            if (found := pattern.search(text)) and (
+                termination := _death(found, layout, system, rules is _REPORTS)
+            ).signal:
+                return termination
     return None
 
 
-def death_alone(text: str) -> Death | None:
+def bare_termination(text: str) -> Termination | None:
     """For a text that is nothing but a code or a name. Here even an ordinary exit code gets an answer."""
     words = text.strip().strip("\"'`.").replace("\N{MINUS SIGN}", "-") if len(text) < 200 else ""
     found = _ALONE.fullmatch(words) or next(
@@ -208,19 +210,19 @@ def signal_named(name: str) -> str | None:
     return f"STATUS_{status}" if meaning_of(f"STATUS_{status}") else signal_of(name)
 
 
-def _death(found: re.Match[str], layout: str, system: str, opens_a_report: bool) -> Death:
+def _death(found: re.Match[str], layout: str, system: str, opens_a_report: bool) -> Termination:
     groups = found.groupdict()
     if name := groups.get("name") or groups.get("other") or groups.get("third"):
         signal = signal_named(name)
         if signal == "SIGILL" and "Windows" in found[0]:
             signal = "STATUS_ILLEGAL_INSTRUCTION"
-        return Death(signal, layout, opens_a_report)
+        return Termination(signal, layout, opens_a_report)
     if number := groups.get("number"):
-        return Death(_numbered(int(number), system), layout, opens_a_report)
+        return Termination(_numbered(int(number), system), layout, opens_a_report)
     written = groups.get("code") or f"0x{groups['hex']}"
     code = int(written, 16 if written.lower().startswith("0x") else 10)
     code -= 2**64 * (code >= 2**63)  # Some tools widen a negative status to 64 bits.
-    return Death(_signal_of_code(code, system), layout, opens_a_report, code)
+    return Termination(_signal_of_code(code, system), layout, opens_a_report, code)
 
 
 def _signal_of_code(code: int, system: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Why things fail, as types: parsed once from other programs' messages, and put into words last."""

@@ -1,0 +1,1 @@
+"""Every edit of a model. Each works on a protobuf, and never on the user's file."""

@@ -11,7 +11,6 @@ from onnxscope.base.text import shorten
 from onnxscope.layout import grouping
 from onnxscope.layout.categories import Category, category_of, slot_name
 from onnxscope.model.graph import Graph, Model, Node, Weight
-from onnxscope.model.order import in_cycles
 from onnxscope.model.weights import read_numbers
 
 ROOT = 0
@@ -236,4 +235,4 @@ def _problems(graph: Graph) -> dict[Node, str]:
     for node in graph.nodes:
         if any(tensors[name] > 1 for name in node.outputs):
             problems[node] = "Another node produces the same tensor."
-    return problems | dict.fromkeys(in_cycles(graph), "It is in a cycle.")
+    return problems | dict.fromkeys(graph.index.in_cycles(), "It is in a cycle.")

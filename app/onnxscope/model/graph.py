@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from onnxscope.base.records import Record
 from onnxscope.model import dtypes
+from onnxscope.model.index import GraphIndex
 from onnxscope.model.values import Value
 
 _RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
@@ -80,7 +82,10 @@ class Node(Record, eq=False):
         return (*filter(None, self.inputs), *captured)
 
 
-class Graph(Record):
+# A cached property needs a __dict__, and msgspec gives one only to records that the collector tracks.
+class Graph(Record, dict=True, gc=True):
+    """The main graph, a subgraph of a node, or the body of a function."""
+
     name: str
     inputs: tuple[Value, ...] = ()
     outputs: tuple[Value, ...] = ()
@@ -90,6 +95,11 @@ class Graph(Record):
     """Initializers that are also declared as inputs. They are not among `inputs`."""
     captures: tuple[str, ...] = ()
     """Names that it uses and does not define."""
+
+    @cached_property
+    def index(self) -> GraphIndex[Node]:
+        """How its own nodes are connected."""
+        return GraphIndex(self.nodes)
 
     def walk(self) -> Iterator["Graph"]:
         """This graph and every graph inside it."""
@@ -133,7 +143,9 @@ class Stamp(Record):
         return Stamp(status.st_size, status.st_mtime_ns)
 
 
-class Model(Record):
+class Model(Record, dict=True, gc=True):
+    """A model file as it was when it was read."""
+
     path: Path
     binary: Path
     """The file that ONNX Runtime can load: `path`, or a scratch copy of a model written as text."""
@@ -147,6 +159,11 @@ class Model(Record):
     functions: tuple[Function, ...] = ()
     skeleton: bytes = b""
     """The serialized ModelProto without the payloads of its large tensors."""
+
+    @cached_property
+    def index(self) -> GraphIndex[Node]:
+        """One index over the main graph, its subgraphs and the functions, as if tensor names were unique among them."""
+        return GraphIndex([node for graph in self.all_graphs() for node in graph.nodes])
 
     @property
     def loads_from_its_path(self) -> bool:

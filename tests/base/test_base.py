@@ -12,7 +12,6 @@ from onnxscope.base import settings, text
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
 from onnxscope.base.units import format_duration, format_size, parse_size
-from tests.support.processes import eventually
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -42,6 +41,40 @@ def test_text_reads_the_same_however_it_was_saved(word, encoding, line_end):
     clean = f"a first line that is long enough to tell the encoding\n{word}\n"
     if "\0" not in word.encode("utf-16-le").decode("latin-1")[::2]:
         assert text.decode(clean.replace("\n", line_end).encode(encoding)) == clean
+
+
+@pytest.mark.parametrize(
+    ("written", "encoding"),
+    [
+        *[
+            (word, encoding)
+            for word in ("café\n", "año\n", "°C\n", "BMI,x\n")
+            for encoding in ("utf-8", "utf-16", "cp1252")
+        ],
+        ("今天天气很好。\n我们去公园散步。\n", "gbk"),
+        ("こんにちは世界\n", "cp932"),
+        ("1e+10 +AGE- ~{ab~}\n", "ascii"),
+    ],
+)
+def test_the_encoding_of_a_short_file_is_detected(written, encoding):
+    assert text.decode(written.encode(encoding)) == written
+
+
+def test_a_named_encoding_is_used_and_checked():
+    assert text.decode("gęś\r\n".encode("cp1250"), "cp1250") == "gęś\n"
+    assert text.decode("é".encode("utf-8-sig"), "utf-8") == "é"
+    with pytest.raises(UserError, match=r"a\.csv is not utf-8 text"):
+        text.decode("café".encode("cp1252"), "utf-8", "a.csv")
+
+
+@pytest.mark.parametrize("name", ["utf-9", "base64", "rot13", "undefined", "a\0"])
+def test_what_is_no_encoding_is_refused(name):
+    with pytest.raises(UserError, match="is not an encoding"):
+        text.decode(b"", name)
+
+
+def test_a_character_and_a_line_end_may_be_cut_between_chunks():
+    assert "".join(text.decode_chunks([b"an ASCII head\r", b"\n\xc3", b"\xa9"])) == "an ASCII head\né"
 
 
 def test_a_name_cannot_steer_the_terminal():
@@ -83,12 +116,16 @@ def test_a_scratch_folder_left_by_a_power_cut_is_swept_by_the_next_process(tmp_p
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(os.name != "posix", reason="on Windows the next process sweeps")
-def test_scratch_files_go_away_after_a_kill(tmp_path):
-    code = "import os; from onnxscope.base.scratch import *; print(new_folder(), flush=True); os.kill(os.getpid(), 9)"
-    done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
-    assert done.stdout.startswith(bytes(tmp_path))
-    eventually(lambda: not list(tmp_path.iterdir()), 10)
+def test_scratch_files_go_away_with_the_next_process_after_a_kill(tmp_path):
+    use = "import os; from onnxscope.base.scratch import *; print(new_folder(), flush=True)"
+    variables = os.environ | {"TMPDIR": str(tmp_path)}
+    killed = subprocess.run(
+        [sys.executable, "-c", f"{use}; os.kill(os.getpid(), 9)"], env=variables, capture_output=True
+    )
+    assert killed.stdout.startswith(bytes(tmp_path))
+    assert list(tmp_path.iterdir())
+    subprocess.run([sys.executable, "-c", use], env=variables, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_settings_that_are_changed_at_once_all_last_and_a_stale_lock_is_taken_over(home):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.stop import StopToken
+from onnxscope.explain import log_filter
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
 from onnxscope.process.demangle import demangle
 from tests.support.models import HEALTHY
@@ -74,10 +75,18 @@ def test_reading_can_be_stopped():
         explain_text("139", stop)
 
 
-def test_the_wide_log_of_onnxruntime_among_plain_text():
-    wide = "[E:onnxruntime:, a.cc:1 Run] The input is empty\n".encode("utf-16-le")
-    explanation = explain_stream(io.BytesIO(b"starting the reader\n" * 30 + wide + b"exit code -1073741819\n"))
+@pytest.mark.parametrize(("plain_lines", "wide_lines"), [(30, 1), (30, 50), (0, 50)])
+def test_the_wide_log_of_onnxruntime_among_plain_text(plain_lines, wide_lines):
+    wide = "[E:onnxruntime:, a.cc:1 Run] The input is empty\n".encode("utf-16-le") * wide_lines
+    explanation = explain_stream(io.BytesIO(b"starting the reader\n" * plain_lines + wide + b"exit code -1073741819\n"))
     assert (explanation.signal, explanation.error) == ("STATUS_ACCESS_VIOLATION", "The input is empty.")
+
+
+def test_a_log_is_read_in_the_encoding_that_is_named():
+    saved = "Ошибка сегментирования\n".encode("cp866")
+    assert "".join(log_filter.decoded(io.BytesIO(saved), "a.log", "cp866")) == "Ошибка сегментирования\n"
+    with pytest.raises(UserError, match=r"a\.log is not utf-8 text"):
+        list(log_filter.decoded(io.BytesIO(saved), "a.log", "utf-8"))
 
 
 def test_a_crash_in_the_middle_of_one_endless_line():

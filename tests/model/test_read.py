@@ -133,6 +133,14 @@ def test_text_forms_read_like_the_binary_one_under_any_name(tmp_path, form, enco
     )
 
 
+def test_a_text_form_is_read_in_the_encoding_that_is_named(tmp_path):
+    path = tmp_path / "model.txt"
+    path.write_text('ir_version: 8 graph { name: "gęś" }', "cp1250")
+    assert read_model(path, "cp1250").graph.name == "gęś"
+    with pytest.raises(UserError, match="is not utf-8 text"):
+        read_model(path, "utf-8")
+
+
 def test_a_folder_is_searched_by_extension_and_by_content(tmp_path):
     wanted = [save(build(DOUBLE), tmp_path / name) for name in ("a.ONNX", "deep/er/no-extension")]
     with_external_data(tmp_path / "external")

@@ -66,6 +66,16 @@ def test_a_file_as_people_save_it_gives_the_clean_tensor(tmp_path, name, content
     assert (tensor.dtype, tensor.flags.c_contiguous, tensor.tolist()) == (CLEAN.dtype, True, CLEAN.tolist())
 
 
+def test_strings_are_read_in_the_detected_or_the_named_encoding(tmp_path):
+    path, sentences = tmp_path / "a.txt", ["今天天气很好。", "请输入一段文字。"]
+    path.write_text("\n".join(sentences), "gbk")
+    assert read(path, "string", ("n",)).tolist() == sentences
+    path.write_text("кот\nпёс\n", "cp1251")
+    assert read(path, "string", ("n",), encoding="cp1251").tolist() == ["кот", "пёс"]
+    with pytest.raises(UserError, match=r"a\.txt is not utf-8 text"):
+        read(path, "string", ("n",), encoding="utf-8")
+
+
 @pytest.mark.parametrize("text", [str(CLEAN), repr(CLEAN), str(CLEAN.tolist()), "tensor([[1.5,-2,3,],(4,5.25,6)])"])
 def test_what_programs_print_can_be_pasted(text):
     assert typed(text).tolist() == CLEAN.tolist()

@@ -1,4 +1,4 @@
-"""Temporary files. Each process has one folder, which goes away also after a kill."""
+"""Temporary files. Each process has one folder, which it removes as it exits, or the next process does."""
 
 import atexit
 import os
@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 from onnxscope.base.errors import file_error
 
 _PREFIX = "onnxscope-scratch-"
@@ -16,6 +18,7 @@ _lock = threading.Lock()
 
 
 def new_folder() -> Path:
+    """An empty private folder. Raises `UserError` if none can be made."""
     try:
         with _lock:
             root = _root()
@@ -27,47 +30,16 @@ def new_folder() -> Path:
 
 
 def remove(folder: Path) -> None:
+    """Delete a folder and all in it, as far as that is possible."""
     shutil.rmtree(folder, ignore_errors=True)
 
 
 @cache
 def _root() -> Path:
-    import psutil
-
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(ValueError):
             if not psutil.pid_exists(int(folder.name.removeprefix(_PREFIX).partition("-")[0])):
                 remove(folder)
-    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{psutil.Process().pid}-"))
+    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-"))
     atexit.register(remove, root)
-    if os.name == "posix":  # Elsewhere, and after a power cut, the next process sweeps it.
-        with suppress(OSError):
-            _hire_a_sweeper(root)
     return root
-
-
-def _hire_a_sweeper(root: Path) -> None:
-    """A shell that waits on a pipe from us. If that closes without a word, we were killed."""
-    import subprocess
-
-    # Twice, since a worker may still be writing as it dies.
-    script = 'exec 3<&0; { read _ <&3 || { rm -rf -- "$1"; sleep 1; rm -rf -- "$1"; }; } &'
-    theirs, ours = os.pipe()
-    try:
-        subprocess.call(
-            ["/bin/sh", "-c", script, "sweeper", root],
-            stdin=theirs,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            env={"PATH": os.defpath},
-            start_new_session=True,
-        )
-    finally:
-        os.close(theirs)
-    atexit.register(_dismiss, ours)
-
-
-def _dismiss(pipe: int) -> None:
-    with suppress(OSError):
-        os.write(pipe, b"\n")

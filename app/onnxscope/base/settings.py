@@ -1,9 +1,8 @@
 """What the window remembers between launches."""
 
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,12 @@ from onnxscope.base.records import Record, replace
 
 FORMAT_VERSION = 1
 RECENT_KEPT = 12
-_PATIENCE_SECONDS = 2
+_LOCK_TIMEOUT_SECONDS = 2
 
 
 class Settings(Record):
+    """The content of `settings.json`."""
+
     recent: tuple[str, ...] = ()
     theme: str = "system"
     geometry: bytes = b""
@@ -27,6 +28,7 @@ class Settings(Record):
 
 
 def load() -> Settings:
+    """The stored settings, or the defaults if they cannot be read."""
     try:
         return stored.load(_path(), Settings, FORMAT_VERSION)
     except UserError:
@@ -34,10 +36,12 @@ def load() -> Settings:
 
 
 def update(**changes: Any) -> None:
+    """Store new values for some fields of `Settings`. Never raises for a file that cannot be written."""
     _change(lambda current: replace(current, **changes))
 
 
 def remember_recent(paths: Sequence[Path]) -> None:
+    """Put the files that exist at the top of the recent list."""
     opened = [str(absolute(path)) for path in paths if os.path.exists(path)]  # noqa: PTH110 (never raises)
     # JSON cannot hold a file name that is not Unicode.
     with suppress(UnicodeEncodeError):
@@ -46,9 +50,11 @@ def remember_recent(paths: Sequence[Path]) -> None:
 
 def _change(changed: Callable[[Settings], Settings]) -> None:
     """They are read again first, since another window may have changed others."""
+    from filelock import FileLock  # Late: it brings in asyncio, which would slow each launch.
+
     path = _path()
-    # A read-only home costs the settings, not the work at hand.
-    with suppress(UserError, OSError), _our_turn(path.with_suffix(".lock")):
+    # A read-only home or a lock that is never released costs the change, not the work at hand.
+    with suppress(UserError, OSError), FileLock(path.with_suffix(".lock"), _LOCK_TIMEOUT_SECONDS):
         try:
             current = stored.load(path, Settings, FORMAT_VERSION) if path.exists() else Settings()
         except stored.NewerFormatError:
@@ -57,22 +63,6 @@ def _change(changed: Callable[[Settings], Settings]) -> None:
             path.replace(path.with_suffix(".damaged.json"))
             current = Settings()
         stored.save(path, changed(current), FORMAT_VERSION)
-
-
-@contextmanager
-def _our_turn(lock: Path) -> Iterator[None]:
-    """Not filelock, whose import would slow each launch. A lock that outlasts our patience was left by a kill."""
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(FileExistsError):
-            lock.touch(exist_ok=False)
-            break
-        time.sleep(0.005)
-    try:
-        yield
-    finally:
-        lock.unlink(missing_ok=True)
 
 
 def _path() -> Path:

@@ -1,32 +1,71 @@
 """Text as people save it, and text from strangers made safe to show."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterable, Iterator
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from onnxscope.base.errors import UserError
+
+# Offered more code pages than these, chardet misreads short Western European words such as "café".
+COMMON_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030", "cp932", "euc-jp", "cp949")
+_CANDIDATES = (*COMMON_ENCODINGS, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _BINARY = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def decode(data: bytes) -> str:
-    """Decode a text file of unknown encoding, with `\\n` for every kind of line end."""
+def decode(data: bytes, encoding: str | None = None, name: str = "The text") -> str:
+    """The text of a whole file. See `decode_chunks`."""
+    return "".join(decode_chunks([data], encoding, name)).removesuffix("\x1a")
+
+
+def decode_chunks(
+    chunks: Iterable[bytes],
+    encoding: str | None = None,
+    name: str = "The text",
+    candidates: Iterable[str] = _CANDIDATES,
+) -> Iterator[str]:
+    """Decode a file piece by piece, with `\\n` for every kind of line end and without a byte order mark.
+
+    Without an `encoding`, the first chunk decides among the `candidates`, and bytes that do not fit become U+FFFD.
+    With one, they raise `UserError`, which calls the file `name`. So does an encoding that does not exist.
+    """
+    chunks = iter(chunks)
+    head = next(chunks, b"")
+    if encoding:
+        check_encoding(encoding)
+        codec = codecs.getincrementaldecoder(encoding)("strict")
+    else:
+        codec = codecs.getincrementaldecoder(_detect(head, candidates))("replace")
+    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
     try:
-        text = data.decode(_encoding_of(data))
-    except UnicodeDecodeError as error:
-        legacy = error.encoding.startswith("utf-8")
-        text = data.decode("cp1252" if legacy else _encoding_of(data), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+        yield decoder.decode(head).removeprefix("\ufeff")
+        yield from map(decoder.decode, chunks)
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        advice = "Name the encoding that it was saved in (--encoding), or name none to have it detected."
+        raise UserError(f"{name} is not {encoding} text.", advice) from error
 
 
-def is_text(head: bytes) -> bool:
-    return not _BINARY.search(decode(head))
+def check_encoding(encoding: str) -> None:
+    """Raise `UserError` unless this names a text encoding."""
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError) as error:
+        raise UserError(f"{quoted(encoding)} is not an encoding.", "Name one such as utf-8, cp1252 or gbk.") from error
+
+
+def _detect(data: bytes, candidates: Iterable[str]) -> str:
+    import chardet  # Late: a binary model never needs it.
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)["encoding"]
+    # It names none for a log full of colour codes, and what follows an ASCII head may be any UTF-8.
+    return "utf-8" if found is None or found == "ascii" else found
+
+
+def is_text(decoded: str) -> bool:
+    """Whether the start of a decoded file is free of the control characters that mark binary data."""
+    return not _BINARY.search(decoded, 0, 8192)
 
 
 def printable(text: str) -> str:
@@ -35,10 +74,12 @@ def printable(text: str) -> str:
 
 
 def shorten(text: str, most: int) -> str:
+    """At most `most` characters, of which the last is an ellipsis if any were cut."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def quoted(name: str) -> str:
+    """A name in quotes for a message, shortened if it is long."""
     return f"'{shorten(name, 80)}'"
 
 
@@ -46,16 +87,3 @@ def markdown_text(value: object) -> str:
     """One line that Markdown shows as written: no markup, link or mention."""
     line = printable(" ".join(str(value).split()))
     return re.sub(r"[\\`*\[\]<>|~#@&!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", line)
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    even, odd = data[0:400:2], data[1:400:2]
-    if odd and odd.count(0) > 0.7 * len(odd) and not even.count(0):
-        return "utf-16-le"
-    if odd and even.count(0) > 0.7 * len(even) and not odd.count(0):
-        return "utf-16-be"
-    return "utf-8"

@@ -8,17 +8,16 @@ from typing import BinaryIO
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.stop import StopToken
-from onnxscope.base.text import decode
+from onnxscope.base.text import COMMON_ENCODINGS, decode_chunks
 
 READ_WHOLE = 2**21
-"""A log of up to this many characters is not sifted. Each line counts as some more, for the memory it takes."""
+"""A log of up to this many characters is kept whole. Each line counts as some more, for the memory it takes."""
 GAP = "[...]"
 
 _CHUNK = 2**22
 _COST_OF_A_LINE = 24
 _BLOCK = 2**14
 _BLOCKS_BEFORE, _BLOCKS_AFTER = 1, 3
-_WIDE_MARK = re.compile(rb"\xff\xfe(?:\0\0)?|\xfe\xff|\0\0\xfe\xff|")
 # Bells, backspaces and escapes are left out: terminals get them.
 _NEVER_IN_TEXT = re.compile("[\x01-\x06\x10-\x19\x1c-\x1f]")
 _COLOURS = re.compile(r"(?:\x1b|␛|\^\[)\[[0-9;?]{0,40}[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)")
@@ -62,28 +61,29 @@ _MARKERS = {
 }
 
 
-def decoded(file: BinaryIO, name: str) -> Iterator[str]:
-    """The text of a file, piece by piece."""
-    chunk = file.read(_CHUNK)
-    _refuse_binary(decode(chunk[:4096]), name)
-    mark = b"".join(_WIDE_MARK.findall(chunk[:4])[:1])
-    chunk = chunk.removeprefix(mark)
-    while chunk:
-        yield decode(mark + chunk)
-        chunk = file.read(_CHUNK)
+def decoded(file: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:
+    """The text of a log, piece by piece. Raises `UserError` if it is not text, or not in `encoding`."""
+    # UTF-16 without a mark is no candidate: it may stand among plain text, and `_blocks` reads both.
+    pieces = decode_chunks(iter(lambda: file.read(_CHUNK), b""), encoding, name, COMMON_ENCODINGS)
+    head = next(pieces)
+    _refuse_binary(head[:4096], name)
+    yield head
+    yield from pieces
 
 
 def pieces_of(text: str) -> Iterator[str]:
+    """Pasted text in the pieces that `decoded` would give."""
     for start in range(0, len(text), _CHUNK):
         yield text[start : start + _CHUNK].replace("\r\n", "\n").replace("\r", "\n")
 
 
 def sift(pieces: Iterable[str], stop: StopToken | None) -> str:
-    blocks, head = _blocks(pieces, stop), []
-    size = 0
+    """A short log whole, or the lines around each marker of a long one. Raises `CancelledError` once `stop` is set."""
+    blocks, head, size = _blocks(pieces, stop), [], 0
     for block in blocks:
         head.append(block)
-        if (size := size + len(block) + _COST_OF_A_LINE * block.count("\n")) > READ_WHOLE:
+        size += len(block) + _COST_OF_A_LINE * block.count("\n")
+        if size > READ_WHOLE:
             return _around_markers(chain(head, blocks))
     return "".join(head)
 

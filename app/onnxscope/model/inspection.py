@@ -42,8 +42,9 @@ def have_changed(stamps: Stamps) -> bool:
     return any(Stamp.of(path) != stamp for path, stamp in stamps.items())
 
 
-def inspect(path: Path, runtime_version: str | None) -> Inspection:
-    model = read_model(path)
+def inspect(path: Path, runtime_version: str | None, encoding: str | None = None) -> Inspection:
+    """Read, summarize and check a model against an ONNX Runtime release. Raises `UserError` as `read_model` does."""
+    model = read_model(path, encoding)
     summary = summarize(model)
     files = (locate(model.path.parent, location) for location in summary.external_files[:_MOST_FILES_WATCHED])
     stamps = {model.path: model.stamp} | {file: Stamp.of(file) for file in files if file}

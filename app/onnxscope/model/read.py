@@ -18,9 +18,10 @@ MAX_TEXT_BYTES = 1 * GB
 _AGAIN = "Download or export it again."
 
 
-def read_model(path: str | Path) -> Model:
+def read_model(path: str | Path, encoding: str | None = None) -> Model:
     """Read a model's structure, whatever its name. Raises `UserError` for anything that is not a model.
 
+    `encoding` is that of a model written as text, and is detected by default.
     An `.ort` model comes back with an empty graph: only a worker can tell its inputs and outputs.
     """
     path = binary = absolute(path)
@@ -32,7 +33,7 @@ def read_model(path: str | Path) -> Model:
     if form is Format.ORT:
         return Model(path, binary, form, stamp, Graph(""))
     if form is not Format.ONNX:
-        binary = _binary_copy(path, form, stamp.size, name)
+        binary = _binary_copy(path, form, stamp.size, name, encoding)
     structure, proto = _read_structure(binary, name)
     return Model(
         path,
@@ -49,7 +50,8 @@ def read_model(path: str | Path) -> Model:
     )
 
 
-def _binary_copy(path: Path, form: Format, size: int, name: str) -> Path:
+def _binary_copy(path: Path, form: Format, size: int, name: str, encoding: str | None) -> Path:
+    # Late: a binary model needs neither psutil nor protobuf's text parsers.
     from onnxscope.base import scratch
     from onnxscope.model.text_forms import to_binary
 
@@ -59,7 +61,7 @@ def _binary_copy(path: Path, form: Format, size: int, name: str) -> Path:
             "Save the model in ONNX's binary form.",
         )
     with reading(path) as file:
-        converted = to_binary(file.read(), form, name)
+        converted = to_binary(file.read(), form, name, encoding)
     binary = scratch.new_folder() / "model.onnx"
     with writing(binary) as file:
         file.write(converted)

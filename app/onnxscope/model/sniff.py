@@ -61,7 +61,15 @@ def sniff(head: bytes, name: str) -> Format:
     for pattern, what, advice in _BINARY_SIGNATURES:
         if pattern.match(head):
             raise _not_a_model(name, what, advice)
-    return _sniff_text(text.decode(head).lstrip(), name) if text.is_text(head) else Format.ONNX
+    if is_binary_model(head):
+        return Format.ONNX
+    start = text.decode(head)
+    return _sniff_text(start.lstrip(), name) if text.is_text(start) else Format.ONNX
+
+
+def is_binary_model(head: bytes) -> bool:
+    """Whether a file starts with ONNX's IR version field or ORT's mark. Such a file need not be tried as text."""
+    return head.startswith(b"\x08") or head[4:8] == b"ORTM"
 
 
 def _sniff_text(head: str, name: str) -> Format:

@@ -9,8 +9,9 @@ from onnxscope.model.graph import Format
 from onnxscope.model.protos import pb
 
 
-def to_binary(data: bytes, form: Format, name: str) -> bytes:
-    source = text.decode(data)
+def to_binary(data: bytes, form: Format, name: str, encoding: str | None = None) -> bytes:
+    """Serialize a model written as text. Raises `UserError`, which calls the file `name`, if it cannot be parsed."""
+    source = text.decode(data, encoding, name)
     if form is Format.JSON and '"graph"' not in source:
         raise UserError(
             f"{name} is not an ONNX model: it is JSON without a graph.",

@@ -12,7 +12,7 @@ from onnxscope.base.files import reading
 from onnxscope.base.stop import StopToken
 from onnxscope.model.discover import SUFFIXES
 from onnxscope.model.graph import Format
-from onnxscope.model.sniff import HEAD_BYTES, sniff
+from onnxscope.model.sniff import HEAD_BYTES, is_binary_model, sniff
 
 if TYPE_CHECKING:
     from onnxscope.explain.result import Explanation
@@ -41,8 +41,10 @@ def kind_of(path: Path) -> Kind:
         return Kind.REPORT
     if suffix in _LOG_SUFFIXES:
         return Kind.LOG
+    if not head or is_binary_model(head):
+        return Kind.MODEL
     start = text.decode(head)
-    if not head or not (suffix == ".txt" or text.is_text(head)) or _A_FAILED_DOWNLOAD.match(start):
+    if not (suffix == ".txt" or text.is_text(start)) or _A_FAILED_DOWNLOAD.match(start):
         return Kind.MODEL
     if start.lstrip().startswith("{") and _A_REPORT.search(start):
         return Kind.REPORT

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from onnxscope.base.text import decode
+
 _FOR_UV = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "find-links": "UV_FIND_LINKS"}
 _ALSO = {"cert": "SSL_CERT_FILE", "trusted-host": "UV_INSECURE_HOST", "proxy": "HTTPS_PROXY"}
 _UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE")
@@ -30,8 +32,8 @@ def uv_environment() -> dict[str, str]:
 def _uv_has_an_index() -> bool:
     configuration = Path(os.environ.get("APPDATA") or os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
     for path in (configuration / "uv" / "uv.toml", Path("/etc/uv/uv.toml")):
-        with suppress(OSError, UnicodeDecodeError):
-            if "index" in path.read_text("utf-8"):
+        with suppress(OSError):
+            if b"index" in path.read_bytes():
                 return True
     return any(name in os.environ for name in _UV_INDEX_VARIABLES)
 
@@ -47,11 +49,15 @@ def _pip_settings() -> dict[str, str]:
         Path(sys.prefix),
     ]
     chosen = os.environ.get("PIP_CONFIG_FILE")
-    files = [*(folder / name for folder in folders), *([Path(chosen)] if chosen else [])]
+    files = [folder / name for folder in folders]
+    if chosen == os.devnull:
+        files = []
+    elif chosen:
+        files.append(Path(chosen))
     parser = configparser.RawConfigParser(strict=False)
-    for path in () if chosen == os.devnull else files:
-        with suppress(configparser.Error, UnicodeDecodeError):
-            parser.read(path, "utf-8-sig")
+    for path in files:
+        with suppress(configparser.Error, OSError):
+            parser.read_string(decode(path.read_bytes()))
     settings = {
         key.replace("_", "-"): value
         for section in ("global", "install")

@@ -57,8 +57,12 @@ def kind_of(path: Path) -> FileKind:
     """By its signature if it has one, then by its extension, then by whether it is text."""
     with reading(path) as file:
         head = file.read(4096)
-    signed = (kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL))
-    return next(signed, None) or kind_by_suffix(path) or (FileKind.TEXT if text.is_text(head) else FileKind.RAW)
+    for kind, pattern in _SIGNATURES.items():
+        if re.match(pattern, head, re.DOTALL):
+            return kind
+    if named := kind_by_suffix(path):
+        return named
+    return FileKind.TEXT if text.is_text(text.decode(head)) else FileKind.RAW
 
 
 def read_file(
@@ -85,19 +89,22 @@ def read_file(
 
             return read_audio(path, tensor, options, sample_rate)
         case FileKind.TEXT:
-            return read_text(read_text_file(path, declared.name), declared, options), ""
+            return read_text(read_text_file(path, declared.name, options.encoding), declared, options), ""
         case FileKind.RAW:
             return _from_bytes(path, tensor, dims), f"raw little-endian {tensor.dtype}"
 
 
-def read_text_file(path: Path, name: str) -> str:
+def read_text_file(path: Path, name: str, encoding: str | None = None) -> str:
+    """The text of a file for the input `name`. Raises `UserError` if it is too large, binary or not in `encoding`."""
     with reading(path) as file:
         content = file.read(MAX_TEXT_BYTES + 1)
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(name, f"cannot take more than {format_size(MAX_TEXT_BYTES)} of text.", "Save it as .npy.")
-    if not text.is_text(content[:4096]):
-        raise InputError(name, f"cannot use {path.name}: it is not text.", "Give raw bytes the extension .bin.")
-    return text.decode(content)
+    decoded = text.decode(content, encoding, path.name)
+    if not text.is_text(decoded):
+        advice = "Give raw bytes the extension .bin, or name the text's encoding (--encoding)."
+        raise InputError(name, f"cannot use {path.name}: it is not text.", advice)
+    return decoded
 
 
 def _from_archive(path: Path, name: str, key: str | None) -> Data:

@@ -49,7 +49,7 @@ def source_from(written: str, declared: Value, options: ReadOptions) -> Source:
     )
 
 
-def open_set(path: Path, graph: Graph) -> InputSet:
+def open_set(path: Path, graph: Graph, encoding: str | None = None) -> InputSet:
     """An `.npz` or a JSON object keyed by input name, a `test_data_set` folder, or a set that was saved."""
     path = absolute(path)
     if path.is_dir():
@@ -61,7 +61,7 @@ def open_set(path: Path, graph: Graph) -> InputSet:
         ]
         names += arrays
     else:
-        text = read_text_file(path, path.name) if kind_of(path) is FileKind.TEXT else ""
+        text = read_text_file(path, path.name, encoding) if kind_of(path) is FileKind.TEXT else ""
         content = parse_nested(text, path.name) if text.lstrip().startswith("{") else None
         if not isinstance(content, dict):
             raise UserError(
@@ -72,7 +72,8 @@ def open_set(path: Path, graph: Graph) -> InputSet:
         if "format_version" in content:
             return stored.decode(text.encode(), InputSet, FORMAT_VERSION, path.name)
         names = list(content)
-    return InputSet({declared_input(graph, name).name: Source(SourceKind.FILE, str(path)) for name in names})
+    source = Source(SourceKind.FILE, str(path), ReadOptions(encoding=encoding))
+    return InputSet({declared_input(graph, name).name: source for name in names})
 
 
 def save_set(path: Path, inputs: InputSet) -> None:

@@ -11,6 +11,7 @@ class ReadOptions(Record, omit_defaults=True):
 
     key: str | None = None
     """Which array of an `.npz`, or which output of another model."""
+    encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     header: Literal["yes", "no"] | None = None
     image_size: tuple[int, int] | None = None

@@ -12,11 +12,13 @@ import pytest
 
 from onnxscope.base.errors import file_error
 from onnxscope.base.stop import StopToken
-from onnxscope.diagnose import case, difference, draft, search
+from onnxscope.diagnose import difference, search
+from onnxscope.diagnose.baseline import DiagnoseOptions
 from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.releases import boundary
 from onnxscope.diagnose.result import Workaround
 from onnxscope.model.read import read_model
+from onnxscope.model.rewrite import writer
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.inputs import Request
 from onnxscope.trial.session import Session
@@ -53,6 +55,12 @@ def test_a_crash_is_pinned_shrunk_anonymized_repaired_and_reported(tmp_path):
     found = as_json("diagnose", CRASHING, "--out", tmp_path, *report, status=1)
     assert (found["status"], found["optimizers"]) == ("crash", ["SkipLayerNormFusion"])
     assert "/norm/LayerNormalization" in found["nodes"]
+    telling = [(entry["step"], entry["change"]) for entry in found["evidence"] if entry["is_telling"]]
+    assert [entry for entry in telling if entry[0] != "Vary"] == [
+        ("Reproduce", "as it is"),
+        ("Optimizer", "without SkipLayerNormFusion"),
+        ("Repair", found["repair"]),
+    ]
     assert len(onnx.load(found["minimal_model"]).graph.node) <= 2
     load = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
     for key in ("minimal_model", "anonymized_model"):
@@ -137,10 +145,10 @@ def test_a_full_disk_ends_the_search_with_what_it_knows(tmp_path, monkeypatch):
     def no_space(*_, **__):
         raise file_error(OSError(errno.ENOSPC, "No space left on device"), tmp_path, "write")
 
-    monkeypatch.setattr(draft, "writing", no_space)
+    monkeypatch.setattr(writer, "writing", no_space)
     plan = Plan(Planner(read_model(CRASHING)), Request())
-    brief = case.DiagnoseOptions(Setup(), Limits(), tmp_path)
-    found = search.diagnose(plan, brief, StopToken(), lambda _: None).diagnosis
+    options = DiagnoseOptions(Setup(), Limits(), tmp_path)
+    found = search.diagnose(plan, options, StopToken(), lambda _: None).diagnosis
     assert (found.optimizers, found.minimal_model) == (("SkipLayerNormFusion",), None)
     assert "disk" in " ".join(found.unknowns).lower()
 
@@ -163,15 +171,21 @@ def test_a_fault_that_comes_and_goes_gets_its_rate_and_no_culprit(tmp_path, monk
 def test_stop_gives_the_best_answer_so_far(tmp_path):
     stop = StopToken()
     plan = Plan(Planner(read_model(CRASHING)), Request())
-    brief = case.DiagnoseOptions(Setup(), Limits(), tmp_path)
-    found = search.diagnose(plan, brief, stop, lambda so_far: so_far.optimizers and stop.set()).diagnosis
+    options = DiagnoseOptions(Setup(), Limits(), tmp_path)
+    found = search.diagnose(plan, options, stop, lambda so_far: so_far.optimizers and stop.set()).diagnosis
     assert f"crashes ({SEGV}) in SkipLayerNormFusion" in found.summary
     assert "cut short" in found.unknowns[0]
 
 
-def test_a_large_draft_reads_its_weights_from_the_user_s_file(monkeypatch):
-    monkeypatch.setattr(draft, "_COPY_UP_TO", 0)
-    drafts, results = draft.Drafts(read_model(HEALTHY)), []
+def test_a_spent_budget_does_not_stop_the_caller(tmp_path):
+    stop, plan = StopToken(), Plan(Planner(read_model(HEALTHY)), Request())
+    found = search.diagnose(plan, DiagnoseOptions(Setup(), Limits(), tmp_path, budget=0), stop, lambda _: None)
+    assert (found.diagnosis.cut_short, stop.is_set()) == (True, False)
+
+
+def test_a_large_draft_reads_its_weights_from_the_user_s_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_COPY_UP_TO", 0)
+    drafts, results = writer.ModelWriter(read_model(HEALTHY), tmp_path), []
     loadable = drafts.loadable(drafts.original())
     assert loadable.binary.stat().st_size < HEALTHY.stat().st_size / 4
     for model in (drafts.model, loadable):

@@ -6,10 +6,10 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from onnxscope.base.errors import UserError
-from onnxscope.explain import model_check
 from onnxscope.explain.model_check import check_model, save_rewrite
 from onnxscope.explain.reading import explain_file, explain_text
 from onnxscope.model.read import read_model
+from onnxscope.model.rewrite import writer
 from tests.support.models import HEALTHY, build, with_external_data
 from tests.support.processes import as_json
 
@@ -58,7 +58,7 @@ def test_the_trigger_is_found_in_subgraphs_and_functions(model):
 @pytest.mark.parametrize("fits_one_file", [True, False])
 def test_each_rewrite_computes_the_same_in_another_folder(model, fits_one_file, tmp_path, monkeypatch):
     if not fits_one_file:
-        monkeypatch.setattr(model_check, "MOST_IN_ONE_FILE", 0)
+        monkeypatch.setattr(writer, "MOST_IN_ONE_FILE", 0)
     before = {path: path.read_bytes() for path in model.path.parent.iterdir()}
     for offer in check_model(MISALIGNED, model):
         save_rewrite(offer, model, tmp_path / offer.file_name)

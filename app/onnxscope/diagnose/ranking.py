@@ -45,4 +45,6 @@ def _reach(entry: Workaround) -> int:
     """Among equals, the one that changes least comes first."""
     if entry.setup is None or entry.setup.opt_level is not OptLevel.ALL:
         return 3
-    return 1 if entry.model else 0 if entry.setup.disabled_optimizers else 2
+    if entry.model:
+        return 1
+    return 0 if entry.setup.disabled_optimizers else 2

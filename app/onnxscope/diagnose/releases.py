@@ -1,16 +1,15 @@
-"""The releases where a fault begins and ends."""
+"""The Release step: the releases where a fault begins and ends."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
-from onnxscope.diagnose.difference import Values
-from onnxscope.diagnose.lab import Lab
-from onnxscope.diagnose.result import Effect
-from onnxscope.model.graph import Model
+from onnxscope.diagnose.experiments import Experiments
+from onnxscope.diagnose.findings import Findings
+from onnxscope.diagnose.result import Effect, Workaround
+from onnxscope.diagnose.vary import try_runtime
 from onnxscope.model.releases import RELEASES, oldest_release, version_key
 from onnxscope.runtimes.choose import obtain
-from onnxscope.runtimes.runtime import Runtime
 
 OFFER = "It installs up to ten releases, each a download of 5 to 30 MB."
 _OLDEST_MINOR = 15
@@ -27,22 +26,24 @@ def boundary(releases: Sequence[str], works: Callable[[str], bool]) -> str | Non
     return releases[working]
 
 
-def nearest_working(lab: Lab, model: Model, inputs: Values | None, version: str) -> Iterator[Runtime]:
-    """On each side of `version`, the nearest release that works. Each is the last patch of its line."""
-
-    installed: dict[str, Runtime] = {}
+def find_releases(experiments: Experiments, version: str) -> Findings:
+    """Find the nearest release that works on each side of `version`. Each is the last patch of its line."""
+    workarounds: dict[str, Workaround] = {}
 
     def works(release: str) -> bool:
         try:
-            runtime = obtain(release, lambda _: None, lab.stop)
+            runtime = obtain(release, lambda _: None, experiments.stop)
         except UserError as error:
-            lab.note(f"ONNX Runtime {release}", Effect.OTHER, str(error))
+            experiments.note(f"ONNX Runtime {release}", Effect.OTHER, str(error))
             return False
-        installed[release], setup = runtime, replace(lab.setup, runtime=runtime)
-        return lab.attempt(f"ONNX Runtime {runtime.title}", model, inputs, setup, timed=True) is Effect.CURED
+        if workaround := try_runtime(experiments, runtime):
+            side = "ends in" if version_key(release) > version_key(version) else "begins after"
+            description = f"Use ONNX Runtime {runtime.title}: the fault {side} that release."
+            workarounds[release] = replace(workaround, description=description)
+        return workaround is not None
 
-    minor, oldest = version_key(version)[1], oldest_release(model)
+    minor, oldest = version_key(version)[1], oldest_release(experiments.baseline.model)
     first = max(oldest.version[1] if oldest else minor, _OLDEST_MINOR)
     for minors in (range(minor + 1, RELEASES[-1].version[1] + 1), range(minor - 1, first - 1, -1)):
         if found := boundary([f"1.{entry}" for entry in minors], works):
-            yield installed[found]
+            yield workarounds[found]

@@ -2,38 +2,61 @@
 
 from enum import StrEnum
 
+from msgspec.structs import asdict, force_setattr
+
 from onnxscope.base.records import Record, replace
 from onnxscope.diagnose.snippets import Snippet
 from onnxscope.trial.setup import Setup
 from onnxscope.trial.timing import Latency
 
 WRONG_RESULT = "wrong_result"
-NEXT_FAULT = "Next fault"
-AS_IT_IS = "as it is"
-AGAIN = "as it is, again"
 
 
 class Effect(StrEnum):
+    """What a change did to the fault."""
+
     SAME = "fails the same way"
     CURED = "works"
     OTHER = "fails another way"
 
 
+class Step(StrEnum):
+    """The part of the search that a trial belongs to."""
+
+    REPRODUCE = "Reproduce"
+    VARY = "Vary"
+    OPTIMIZER = "Optimizer"
+    SHRINK = "Shrink"
+    REPAIR = "Repair"
+    NEXT_FAULT = "Next fault"
+    RELEASE = "Release"
+
+    def highlights(self, effect: Effect) -> bool:
+        """Whether a trial of this step with that effect can be telling."""
+        if self in (Step.OPTIMIZER, Step.REPAIR):
+            return effect is Effect.CURED
+        return self not in (Step.SHRINK, Step.NEXT_FAULT)
+
+
 class Evidence(Record):
-    step: str
+    """One trial: what was changed, and what that did."""
+
+    step: Step
     change: str
     effect: Effect
     message: str
+    is_telling: bool | None = None
+    """Whether it says something by itself, unlike a repeat or one step of a bisection. Never None once it is built."""
 
-    @property
-    def is_telling(self) -> bool:
-        """Whether it says something by itself, unlike a step of a search by halving."""
-        if self.step in ("Optimizer", "Repair"):
-            return self.effect is Effect.CURED and " optimizers, " not in self.change
-        return self.step not in ("Shrink", NEXT_FAULT) and not self.change.startswith(("only the first", AGAIN))
+    def __post_init__(self) -> None:
+        if self.is_telling is None:  # Stored before there was such a field, so only its wording can tell.
+            is_routine = self.change.startswith(("as it is, again", "only the first")) or " optimizers, " in self.change
+            force_setattr(self, "is_telling", not is_routine and self.step.highlights(self.effect))
 
 
 class Workaround(Record):
+    """A way around the fault that was tried and worked."""
+
     description: str
     phrase: str = ""
     """How the summary speaks of it, if it should."""
@@ -47,6 +70,8 @@ class Workaround(Record):
 
 
 class Diagnosis(Record, kw_only=True):
+    """The answer of a search, which is also the JSON of `onnxscope diagnose`."""
+
     status: str = "ok"
     summary: str = ""
     failure_rate: tuple[int, int] = (0, 0)
@@ -71,13 +96,26 @@ class Diagnosis(Record, kw_only=True):
     optimized_model: str | None = None
     cut_short: bool = False
     unknowns: tuple[str, ...] = ()
+    """The caveats."""
     evidence: tuple[Evidence, ...] = ()
 
+    @property
+    def innermost_nodes(self) -> list[str]:
+        """Those of `nodes` that are blamed themselves."""
+        return [label for label in self.nodes if label not in self.inside]
+
+    def updated_with(self, partial: "Diagnosis") -> "Diagnosis":
+        """A copy with each field that `partial` sets."""
+        blank = asdict(Diagnosis())
+        return replace(self, **{name: value for name, value in asdict(partial).items() if value != blank[name]})
+
     def without_files(self) -> "Diagnosis":
+        """A copy that names no file, for a diagnosis from another machine."""
         paths = [name for name in self.__struct_fields__ if name.endswith(("_model", "_inputs"))]
         return replace(self, **dict.fromkeys(paths))
 
     def files(self) -> list[tuple[str, str]]:
+        """The title and the path of each file that was made."""
         named = {
             "Minimal model": self.minimal_model,
             "Its inputs": self.minimal_inputs,

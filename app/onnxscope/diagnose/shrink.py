@@ -1,143 +1,123 @@
-"""The fewest nodes that still fail the same way."""
+"""The Shrink step: the fewest nodes that still fail the same way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
-from onnxscope.diagnose.difference import Values
-from onnxscope.diagnose.draft import Drafts, Specimen
-from onnxscope.diagnose.lab import Lab
-from onnxscope.diagnose.result import WRONG_RESULT, Effect
-from onnxscope.diagnose.unnest import unnested
+from onnxscope.diagnose.experiments import Experiments
+from onnxscope.diagnose.findings import Reproducer
+from onnxscope.diagnose.result import WRONG_RESULT
+from onnxscope.diagnose.shrink_nested import unnested
 from onnxscope.model.graph import Node
-from onnxscope.model.order import in_order
-from onnxscope.model.protos import pb
 from onnxscope.model.rewrite.cut import cut_proto, plan_cut
-from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.shapes import known_types
-from onnxscope.model.values import Value
-from onnxscope.tensors.data import Data, describe
+from onnxscope.tensors.data import describe
 from onnxscope.trial.outcome import Stage, Status
 
 _OBSERVE_AHEAD = 400
 
 
-def shrink(lab: Lab, drafts: Drafts, inputs: Values | None, improved: Callable[[Specimen], None]) -> None:
-    """`improved` gets each smaller specimen, so that a search that is stopped has still given its best."""
-    specimen = Specimen(drafts.original(), inputs if lab.symptom.stage is Stage.RUN else None)
-    while True:
-        specimen = _Shrinker(lab, drafts, specimen, improved).shrink()
-        # Each level less of nesting only makes a slow load faster, until it is merely near the timeout.
-        for change, candidate in () if lab.symptom.status == Status.TIMEOUT else unnested(lab, drafts, specimen):
-            model = drafts.loadable(candidate.proto)
-            if lab.attempt(change, model, candidate.inputs, same_meaning=False) is Effect.SAME:
-                improved(specimen := candidate)
-                break
-        else:
-            return
+def shrink(experiments: Experiments) -> Iterator[Reproducer]:
+    """Yield ever smaller reproducers: cut the main graph, take out what is nested in the rest, and cut again."""
+    symptom = experiments.baseline.symptom
+    inputs = experiments.baseline.inputs if symptom.stage is Stage.RUN else None
+    start: Reproducer | None = Reproducer(experiments.writer.original(), inputs)
+    with suppress(UserError):  # Weights that cannot be read are the fault itself.
+        while start:
+            shrinker = _Shrinker(experiments, start)
+            yield from shrinker.shrink()
+            # Each level less of nesting only makes a slow load faster, until it is merely near the timeout.
+            if symptom.status == Status.TIMEOUT:
+                return
+            candidates = unnested(experiments, shrinker.best)
+            start = next((found for change, found in candidates if experiments.reproduces(change, found)), None)
+            if start:
+                yield start
 
 
 class _Shrinker:
-    def __init__(self, lab: Lab, drafts: Drafts, specimen: Specimen, improved: Callable[[Specimen], None]) -> None:
-        self._lab, self._drafts, self._best, self._improved = lab, drafts, specimen, improved
-        self._model = drafts.as_model(specimen.proto)
-        self._nodes = [node for node in in_order(self._model.graph) if not node.constant]
-        self._kept = self._nodes
-        self._values: dict[str, Data] = dict(specimen.inputs or {})
-        self._types: dict[str, Value] = known_types(self._model, lab.stop)
-        self._runs = specimen.inputs is not None
+    """Cuts the main graph of one reproducer. It remembers the tensors that it has seen, to feed the cuts."""
 
-    def shrink(self) -> Specimen:
-        self._fails(self._nodes)
-        self._trim(lambda nodes, count: nodes[:count])
-        self._trim(lambda nodes, count: nodes[-count:])
+    def __init__(self, experiments: Experiments, start: Reproducer) -> None:
+        self._experiments, self.best = experiments, start
+        self._model = experiments.writer.as_model(start.proto)
+        self._nodes = [node for node in self._model.graph.index.topological_order() if not node.constant]
+        self._kept = self._nodes
+        self._values = dict(start.inputs or {})
+        self._types = known_types(self._model, experiments.stop)
+        self._runs = start.inputs is not None
+
+    def shrink(self) -> Iterator[Reproducer]:
+        if self._keep_if_failing(self._nodes):
+            yield self.best
+        yield from self._bisect(lambda nodes, count: nodes[:count])
+        yield from self._bisect(lambda nodes, count: nodes[-count:])
+        # Cutting is not monotonic, so ever smaller batches are dropped from what bisection left.
         size = len(self._kept) // 2
-        # Cutting is not monotonic, so what bisection left is tried again in ever smaller pieces.
-        while size:
+        while size and len(self._kept) > 1:
             start, before = 0, len(self._kept)
             while start < len(self._kept):
-                if not self._fails([*self._kept[:start], *self._kept[start + size :]]):
+                if self._keep_if_failing([*self._kept[:start], *self._kept[start + size :]]):
+                    yield self.best
+                else:
                     start += size
-            size = min(size // 2, len(self._kept) // 2) or int(size > 1 or len(self._kept) < before) * (
-                len(self._kept) > 1
-            )
-        return self._best
+            if size == 1 and len(self._kept) == before:
+                return
+            size = max(min(size, len(self._kept)) // 2, 1)
 
-    def _trim(self, take: Callable[[list[Node], int], list[Node]]) -> None:
+    def _bisect(self, take: Callable[[list[Node], int], list[Node]]) -> Iterator[Reproducer]:
         nodes, passing, failing = self._kept, 0, len(self._kept)
         while failing - passing > 1:
             middle = (passing + failing) // 2
-            passing, failing = (passing, middle) if self._fails(take(nodes, middle)) else (middle, failing)
+            if self._keep_if_failing(take(nodes, middle)):
+                failing = middle
+                yield self.best
+            else:
+                passing = middle
 
-    def _fails(self, nodes: list[Node]) -> bool:
+    def _keep_if_failing(self, nodes: list[Node]) -> bool:
         if not nodes or not (candidate := self._cut(nodes)):
             return False
-        change = (
-            f"only {nodes[0].label}"
-            if len(nodes) == 1
-            else f"{len(nodes):,} nodes, {nodes[0].label} to {nodes[-1].label}"
-        )
-        if (
-            self._lab.attempt(change, self._drafts.loadable(candidate.proto), candidate.inputs, same_meaning=False)
-            is not Effect.SAME
-        ):
+        first, last = nodes[0].label, nodes[-1].label
+        change = f"only {first}" if len(nodes) == 1 else f"{len(nodes):,} nodes, {first} to {last}"
+        if not self._experiments.reproduces(change, candidate):
             return False
-        self._kept, self._best = nodes, candidate
-        self._improved(candidate)
+        self._kept, self.best = nodes, candidate
         return True
 
-    def _cut(self, nodes: Sequence[Node], outputs: Sequence[str] = ()) -> Specimen | None:
-        cut = plan_cut(self._model, nodes)
-        # An output in the middle would keep a fusion from matching, so only the ends are outputs.
-        read = {name for node in nodes for name in node.all_inputs()} - {
-            value.name for value in self._model.graph.outputs
-        }
-        ends = [name for node in nodes for name in node.outputs if name and name not in read]
-        self._observe([name for name in cut.inputs if name not in (self._values if self._runs else self._types)])
-        if self._runs and not set(cut.inputs) <= set(self._values):
-            return None
+    def _cut(self, nodes: Sequence[Node], outputs: Sequence[str] = ()) -> Reproducer | None:
+        cut, inputs = plan_cut(self._model, nodes), None
+        if self._runs:
+            self._observe([name for name in cut.inputs if name not in self._values])
+            if not set(cut.inputs) <= set(self._values):
+                return None
+            inputs = {name: self._values[name] for name in cut.inputs}
+        if not outputs:  # An output in the middle would keep a fusion from matching, so only the ends are outputs.
+            inner = {name for node in nodes for name in node.all_inputs()}
+            inner -= {value.name for value in self._model.graph.outputs}
+            outputs = [name for node in nodes for name in node.outputs if name and name not in inner]
         try:
-            proto = cut_proto(self._model, replace(cut, outputs=tuple(outputs or ends)), self._types)
+            proto = cut_proto(self._model, replace(cut, outputs=tuple(outputs)), self._types)
         except UserError:
             return None
-        inputs = {name: self._values[name] for name in cut.inputs} if self._runs else None
-        return replace(self._best, proto=proto, inputs=inputs)
+        return replace(self.best, proto=proto, inputs=inputs)
 
     def _observe(self, names: list[str]) -> None:
         """Record tensors by running only what leads to them, unoptimized."""
-        if not (names and self._runs):
-            return
-        upstream: list[Node] = []
-        wanted = set(names)
-        for node in reversed(self._nodes):
-            if wanted.intersection(node.outputs):
-                upstream.insert(0, node)
-                wanted.update(name for name in node.all_inputs() if name not in self._values)
-        if not upstream or not wanted.isdisjoint(self._model.graph.captures):
+        experiments, baseline = self._experiments, self._experiments.baseline
+        needed = set(self._model.graph.index.upstream(names, stop_at=self._values))
+        upstream = [node for node in self._nodes if node in needed]
+        if not upstream:
             return
         # Those just before are likely to be asked for next. Under a memory fault they may be the large ones.
-        ahead = [] if self._lab.symptom.status == Status.OUT_OF_MEMORY else upstream[-_OBSERVE_AHEAD:]
-        feeding = self._cut(
-            upstream, list(dict.fromkeys([*names, *(name for node in ahead for name in node.outputs if name)]))
-        )
-        if feeding:
-            found = self._lab.run(self._drafts.loadable(feeding.proto), self._lab.plain, feeding.inputs).outputs
-            self._values |= found
-            self._types |= _real_types(found, self._types, always=self._lab.symptom.status == WRONG_RESULT)
-
-
-def _real_types(values: Values, known: Mapping[str, Value], *, always: bool) -> dict[str, Value]:
-    real = {name: describe(name, data) for name, data in values.items()}
-    return {
-        name: value
-        for name, value in real.items()
-        if not value.element and (always or name not in known or known[name].shape is None)
-    }
-
-
-def with_a_harmless_graph(original: "pb.ModelProto") -> "pb.ModelProto":
-    proto, scalar = copy_of(original), pb.TypeProto(tensor_type=pb.TypeProto.Tensor(elem_type=pb.TensorProto.FLOAT))
-    ends = [[pb.ValueInfoProto(name=name, type=scalar)] for name in "xy"]
-    node = pb.NodeProto(op_type="Identity", input=["x"], output=["y"])
-    proto.graph.CopyFrom(pb.GraphProto(name="harmless", node=[node], input=ends[0], output=ends[1]))
-    return proto
+        if baseline.symptom.status != Status.OUT_OF_MEMORY:
+            names = names + [name for node in upstream[-_OBSERVE_AHEAD:] for name in node.outputs if name]
+        if not (feeding := self._cut(upstream, list(dict.fromkeys(names)))):
+            return
+        trial = experiments.run(experiments.writer.loadable(feeding.proto), baseline.safest_setup, feeding.inputs)
+        self._values |= trial.outputs
+        for name, data in trial.outputs.items():
+            seen, is_vague = describe(name, data), name not in self._types or self._types[name].shape is None
+            if not seen.element and (is_vague or baseline.symptom.status == WRONG_RESULT):
+                self._types[name] = seen

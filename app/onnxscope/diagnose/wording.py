@@ -18,9 +18,8 @@ _DOES = {
 }
 
 
-def summary(found: Diagnosis, outcome: Outcome | None) -> str:
-    if outcome is None:
-        return "Nothing is known yet."
+def summary(found: Diagnosis, outcome: Outcome) -> str:
+    """What is known so far. `outcome` is that of the first trial."""
     if found.status == Status.OK:
         checked = "" if found.unknowns else " No fault was found."
         return f"{runtime_name(outcome)} loads and runs the model.{checked}"
@@ -32,16 +31,19 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
         return outcome.message
     failed, tried = found.failure_rate
     does = "fails" if (found.status, outcome.stage) == (Status.ERROR, Stage.RUN) else _DOES[found.status]
-    parts = [f"{runtime_name(outcome)} {does}" + f" ({outcome.signal})" * bool(outcome.signal)]
-    parts += [f" in {failed} of {tried} identical trials"] * (failed < tried)
+    parts = [f"{runtime_name(outcome)} {does}"]
+    if outcome.signal:
+        parts.append(f" ({outcome.signal})")
+    if failed < tried:
+        parts.append(f" in {failed} of {tried} identical trials")
     if found.optimizers:
         parts.append(f" in {listed(found.optimizers, 4)}")
     elif outcome.optimizer and found.status == Status.CRASH:
         parts.append(f" at load, in {outcome.optimizer}")
     elif found.status != WRONG_RESULT:
         parts.append(" at load" if outcome.stage is Stage.LOAD else " in a run")
-    if nodes := [quoted(name) for name in found.nodes if name not in found.inside]:
-        parts.append(f", on the node{'s' * (len(nodes) > 1)} {listed(nodes, 4)}")
+    if nodes := [quoted(name) for name in found.innermost_nodes]:
+        parts.append(f", on the {'nodes' if len(nodes) > 1 else 'node'} {listed(nodes, 4)}")
         parts += [f" inside {quoted(name)}" for name in reversed(found.inside)]
     if reason := ", with ".join(filter(None, (found.cause, found.too_large))):
         parts.append(f", set off by {reason}")
@@ -55,6 +57,7 @@ def summary(found: Diagnosis, outcome: Outcome | None) -> str:
 
 
 def what_is_lacking(snippet: Snippet, found: Diagnosis) -> str:
+    """What the binding of `snippet` cannot set, and a workaround that it can use instead."""
     possible = (entry for entry in found.workarounds if any(_can(own, snippet.language) for own in entry.snippets))
     instead = min(possible, key=lambda entry: not entry.model, default=None)
     advice = f"Instead: {instead.description}" if instead else "It can express none of the workarounds."
@@ -68,16 +71,20 @@ def _can(snippet: Snippet, language: str) -> bool:
 def _cure(found: Diagnosis, outcome: Outcome, meaning: Meaning | None) -> str:
     if found.cause:
         return meaning.step if meaning else "correct that input"
-    cures = [f"disabling {'that optimizer' if len(found.optimizers) == 1 else 'any one of them'}"]
-    cures = cures if found.optimizers else []
-    cures += list(dict.fromkeys(entry.phrase for entry in found.workarounds if entry.phrase))[-2:]
+    cures = list(dict.fromkeys(entry.phrase for entry in found.workarounds if entry.phrase))[-2:]
+    if found.optimizers:
+        cures.insert(0, "disabling that optimizer" if len(found.optimizers) == 1 else "disabling any one of them")
     if cures:
         return " or ".join(filter(None, [", ".join(cures[:-1]), cures[-1]])) + " cures it"
     if found.workarounds:
         return found.workarounds[0].description.rstrip(".")
     if found.cut_short:
         return "the search ended before a cure was found"
-    step = meaning.step if meaning else outcome.advice.rstrip(".") if found.status == Status.ERROR else ""
+    step = ""
     if outcome.fault_meaning == DIVISION:
         step = "an integer is divided by zero or overflows there, so correct what feeds the divisor"
+    elif meaning:
+        step = meaning.step
+    elif found.status == Status.ERROR:
+        step = outcome.advice.rstrip(".")
     return f"nothing that was tried cures it: {step[:1].lower()}{step[1:]}".rstrip(": ")

@@ -10,6 +10,7 @@ from onnxscope.model import dtypes
 from onnxscope.model.graph import Graph, Model, Node
 from onnxscope.model.protos import pb
 from onnxscope.model.rewrite.inline_weights import MOST_IN_ONE_FILE, bring_weights_in, size_elsewhere
+from onnxscope.model.rewrite.traversal import copy_of
 from onnxscope.model.values import Kind, Value
 
 
@@ -21,6 +22,7 @@ class Cut(Record):
 
 
 def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
+    """What a model of the `chosen` nodes takes and gives. Raises `UserError` if none is in the main graph."""
     graph, wanted = model.graph, set(chosen)
     read = dict.fromkeys(name for node in graph.nodes if node in wanted for name in node.all_inputs())
     kept = [i for i, node in enumerate(graph.nodes) if node in wanted or (node.constant and node.constant.name in read)]
@@ -28,23 +30,18 @@ def plan_cut(model: Model, chosen: Collection[Node]) -> Cut:
         raise UserError("No node of the main graph is selected.", "Select nodes or groups; an If or a Loop goes whole.")
     made = [name for index in kept for name in graph.nodes[index].outputs if name]
     known = {*made, *(weight.name for weight in graph.initializers)}
-    needed = {name for node in graph.nodes if node not in wanted for name in node.all_inputs()}
-    needed.update(value.name for value in graph.outputs)
     results = [name for node in graph.nodes if node in wanted for name in node.outputs if name]
+    needed = {name for name in results if not wanted.issuperset(graph.index.consumers(name))}
+    needed.update(value.name for value in graph.outputs)
     outputs = [name for name in results if name in needed] or [name for name in results if name not in read]
     return Cut(tuple(kept), tuple(name for name in read if name not in known), tuple(outputs))
 
 
 def with_hidden_sources(graph: Graph, chosen: Sequence[Node], shown: Collection[Node]) -> list[Node]:
     """`chosen`, and the nodes that feed them and could not be chosen. `shown` holds those that could."""
-    hidden = {name: node for node in graph.nodes if node not in shown and not node.constant for name in node.outputs}
-    found, waiting = {node: node for node in chosen}, list(chosen)
-    while waiting:
-        sources = (hidden[name] for name in waiting.pop().all_inputs() if name in hidden)
-        new = {node: node for node in sources if node not in found}
-        found |= new
-        waiting += new.values()
-    return list(found.values())
+    given = {name for node in graph.nodes if node in shown or node.constant for name in node.outputs}
+    hidden = graph.index.upstream((name for node in chosen for name in node.all_inputs()), stop_at=given)
+    return list(dict.fromkeys([*chosen, *hidden]))
 
 
 def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelProto":
@@ -72,6 +69,7 @@ def cut_proto(model: Model, cut: Cut, types: Mapping[str, Value]) -> "pb.ModelPr
 
 
 def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
+    """The serialized model, with its weights. Raises `UserError` if they are too large, or an input has no type."""
     part = cut_proto(model, cut, types)
     if (size := size_elsewhere(part)) > MOST_IN_ONE_FILE:
         raise UserError(f"The selection has {format_size(size)} of weights, too much for one file.", "Select less.")
@@ -79,7 +77,17 @@ def cut_model(model: Model, cut: Cut, types: Mapping[str, Value]) -> bytes:
     return part.SerializeToString()
 
 
+def with_a_harmless_graph(original: "pb.ModelProto") -> "pb.ModelProto":
+    """A copy that keeps the header and the functions, and has one Identity as its graph."""
+    proto, types = copy_of(original), {name: Value(name, "float32", None) for name in "xy"}
+    node = pb.NodeProto(op_type="Identity", input=["x"], output=["y"])
+    inputs, outputs = [value_info("x", types)], [value_info("y", types)]
+    proto.graph.CopyFrom(pb.GraphProto(name="harmless", node=[node], input=inputs, output=outputs))
+    return proto
+
+
 def value_info(name: str, types: Mapping[str, Value]) -> "pb.ValueInfoProto":
+    """The declaration of a tensor, without a type if `types` lacks it."""
     return pb.ValueInfoProto(name=name, type=_type(types[name]) if name in types else None)
 
 

@@ -16,6 +16,7 @@ _PLAIN_ATTRIBUTES = {pb.AttributeProto.INT, pb.AttributeProto.INTS, pb.Attribute
 
 
 def portable_skeleton(model: Model) -> bytes:
+    """The serialized skeleton, with the small weights inside and no reference to a file."""
     proto = pb.ModelProto.FromString(model.skeleton)
     for tensor, checker_reads_it in tensors_in_model(proto):
         if tensor.external_data:
@@ -35,6 +36,7 @@ def size_elsewhere(proto: "pb.ModelProto") -> int:
 
 
 def bring_weights_in(model: Model, proto: "pb.ModelProto") -> None:
+    """Read the weights that `proto`, a skeleton of `model`, points to into it. Raises `UserError` if one is missing."""
     for tensor, _ in tensors_in_model(proto):
         if tensor.external_data:
             tensor.CopyFrom(read_tensor(model, convert.weight(tensor)))

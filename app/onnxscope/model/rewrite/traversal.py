@@ -19,12 +19,19 @@ def graphs_in(proto: "pb.ModelProto") -> Iterator["pb.GraphProto"]:
         yield from _subgraphs(function.node)
 
 
+def nodes_in(proto: "pb.ModelProto") -> list[tuple["pb.GraphProto", "pb.NodeProto"]]:
+    """Each node of `graphs_in`, with its graph. It is a list, so nodes may be inserted on the way."""
+    return [(graph, node) for graph in graphs_in(proto) for node in graph.node]
+
+
 def label(node: "pb.NodeProto") -> str:
+    """The same as `Node.label`."""
     return label_of(convert.text(node.name), convert.text(node.op_type), map(convert.text, node.output))
 
 
 def _subgraphs(nodes: Iterable["pb.NodeProto"]) -> Iterator["pb.GraphProto"]:
     for attribute in (attribute for node in nodes for attribute in node.attribute):
-        for graph in (attribute.g, *attribute.graphs) if attribute.HasField("g") else attribute.graphs:
+        graphs = [attribute.g] if attribute.HasField("g") else []
+        for graph in (*graphs, *attribute.graphs):
             yield graph
             yield from _subgraphs(graph.node)

@@ -1,0 +1,79 @@
+"""What every step of a diagnosis starts from: the options, and the failing trial that changes are judged against."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from onnxscope.base.records import Record, replace
+from onnxscope.diagnose.difference import Values
+from onnxscope.model.graph import Model
+from onnxscope.runtimes.runtime import Runtime
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.trial import ort_errors
+from onnxscope.trial.outcome import Outcome, Stage, Status
+from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.timing import Latency
+
+
+class DiagnoseOptions(Record):
+    """What a diagnosis is asked to do."""
+
+    setup: Setup
+    limits: Limits
+    out: Path
+    """The folder for the models that it makes."""
+    runtimes: Sequence[Runtime] = ()
+    """The other runtimes to try."""
+    budget: float = 600
+    """In seconds."""
+    find_release: bool = False
+    further_faults: int = 2
+    """How many more are repaired, where each hides the next."""
+
+
+class Symptom(Record):
+    """What must be equal for two trials to fail the same way."""
+
+    status: str
+    stage: Stage
+    signal: str | None = None
+    fingerprint: str = ""
+    signature: str = ""
+
+    @staticmethod
+    def of(outcome: Outcome) -> "Symptom":
+        fingerprint = ort_errors.fingerprint(outcome.error or "") if outcome.status is Status.ERROR else ""
+        return Symptom(outcome.status, outcome.stage, outcome.signal, fingerprint, outcome.signature)
+
+
+class Baseline(Record):
+    """The user's model as it is. A step that learns more about it yields a new baseline."""
+
+    plan: Plan
+    model: Model
+    setup: Setup
+    limits: Limits
+    outcome: Outcome
+    """Of the first trial."""
+    symptom: Symptom
+    inputs: Values | None
+    reference: Values = {}
+    """What the model gives on `inputs` where it works."""
+    is_slight: bool = False
+    """Whether the fault is a wrong result that only a close look shows."""
+    changes_with_level: bool = False
+    """Whether a lower optimization level ends differently, so that an optimizer may be involved."""
+    latency: Latency | None = None
+
+    @property
+    def safest_setup(self) -> Setup:
+        """The setup that is least likely to show a fault."""
+        return replace(self.setup.unoptimized_on_the_cpu(), profile=False, disabled_optimizers=())
+
+    def has_symptom(self, outcome: Outcome, setup: Setup) -> bool:
+        """Whether a trial under `setup` failed the same way."""
+        found = Symptom.of(outcome)
+        # A signature holds for one build and one way of sharing out the work, and only if it has shown to be steady.
+        is_alike = (setup.runtime_in_use, setup.threads) == (self.setup.runtime_in_use, self.setup.threads)
+        if not (found.signature and self.symptom.signature and is_alike):
+            found = replace(found, signature=self.symptom.signature)
+        return found == self.symptom

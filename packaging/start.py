@@ -1,7 +1,7 @@
 """Sets onnxscope up in `.venv`, needing only Python and pip, and then starts it.
 
 python packaging/start.py [ARGUMENTS]          open the window, or run a subcommand
-python packaging/start.py --test [ARGUMENTS]   run the tests
+python packaging/start.py --test [ARGUMENTS]   run the tests; --slow adds the slow ones
 """
 
 import hashlib
@@ -39,7 +39,7 @@ def test(arguments: list[str]) -> int:
     if subprocess.call(probe, env=variables) == 2 and not os.environ.get("CI"):
         print("Until then, the tests of the window are left out.", file=sys.stderr)
         arguments = ["-p", "no:pytest-qt", "--ignore=tests/gui", *arguments]
-    return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", *arguments], cwd=ROOT)
+    return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", "--dist", "worksteal", *arguments], cwd=ROOT)
 
 
 def main(arguments: list[str]) -> int:

@@ -15,6 +15,7 @@ from PIL import Image
 
 from onnxscope.cli import arguments
 from tests.support.logs import ARM_LOGCAT
+from tests.support.marks import slow_except
 from tests.support.models import build, save
 from tests.support.processes import onnxscope
 from tests.support.runtimes import python_of
@@ -39,6 +40,7 @@ def blocks(language):
 COMMANDS = sorted(
     {line for block in blocks("sh") for line in re.findall(r"(?:^|\| )onnxscope ([^#\n]*[^#\s])", block, re.M)}
 )
+WITHOUT_LARGE_DOWNLOADS = [command for command in COMMANDS if not any(package in command for package in PINNED)]
 
 
 @pytest.fixture
@@ -57,14 +59,14 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="`desktop add` would change this machine's own associations")
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", slow_except(WITHOUT_LARGE_DOWNLOADS, COMMANDS))
 def test_a_documented_command_works(folder, command):
     words = shlex.split(RUNTIME.sub(lambda name: str(python_of(PINNED.get(name[0], name[0]))), command))
     if words[0] not in arguments.SUBCOMMANDS:
         words += ["--screenshot", "window.png"]
     if words[0] in ("replay", "machines"):
         onnxscope("run", "model.onnx", "--report", "crash.zip")
-    done = onnxscope(*words, input=ARM_LOGCAT)
+    done = onnxscope(*words, input=ARM_LOGCAT)  # In a new Python, so that each command's own imports are tried.
     assert done.returncode in ((0, 1) if "cuda" in command else (0,)), done.stdout + done.stderr
 
 

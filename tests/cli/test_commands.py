@@ -9,6 +9,7 @@ import pytest
 from tests.support import downloads
 from tests.support.crashes import SEGV
 from tests.support.failures import Case
+from tests.support.marks import slow_except
 from tests.support.models import CRASHING, DOUBLE, HEALTHY
 from tests.support.processes import ONNXSCOPE, as_json, eventually, onnxscope, refusal, workers_of
 
@@ -44,7 +45,7 @@ def test_inspect_imports_nothing_heavy():
     assert not {"onnx", "onnxruntime", "numpy", "PySide6"} & set(modules)
 
 
-@pytest.mark.parametrize("name", downloads.NAMES)
+@pytest.mark.parametrize("name", slow_except(["silero", "minilm-quantized"], downloads.NAMES))
 def test_real_models_run_with_no_flags(name):
     outcome = as_json("run", downloads.real_model(name), status=0)
     assert (outcome["status"], outcome["stage"]) == ("ok", "run")

@@ -29,6 +29,7 @@ def test_an_emulated_cpu_is_a_column_of_a_comparison_and_has_no_timings(qemu, mo
     )
 
 
+@pytest.mark.slow
 def test_an_instruction_that_the_cpu_lacks_is_a_crash_without_the_frames_of_qemu(qemu, tmp_path):
     source = 'void *RegisterCustomOps(void *a, void *b) { __asm__("vzeroupper"); return 0; }'
     flags = ("--custom-ops", compile_library(tmp_path / "libavx.so", source), "--load-only")
@@ -37,6 +38,7 @@ def test_an_instruction_that_the_cpu_lacks_is_a_crash_without_the_frames_of_qemu
     assert not list(tmp_path.glob("*core*"))
 
 
+@pytest.mark.slow
 def test_a_cpu_too_old_for_numpy_does_not_blame_onnx_runtime(qemu):
     outcome = as_json("run", HEALTHY, "--cpu", "qemu64", status=1)
     assert outcome["message"].startswith("numpy")

@@ -3,14 +3,23 @@
 import pytest
 
 from tests.support.failures import CASES
+from tests.support.marks import slow_except
 from tests.support.processes import as_json
 from tests.support.runtimes import python_of
 
 FAILING = [case for case in CASES if case.recorded["status"] != "wrong_result"]
 WRONG = [case for case in CASES if case not in FAILING]
+# A crash in each stage, an error, too much memory, and the oldest release.
+QUICK = [
+    "layernorm-empty-bias",
+    "int-div-overflow",
+    "gather-token-out-of-range",
+    "long-input-square-mask",
+    "function-skipped-input",
+]
 
 
-@pytest.mark.parametrize("case", FAILING, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", slow_except(QUICK, FAILING))
 def test_a_failure_and_its_twin(case, tmp_path):
     runtime = ("--runtime", python_of(case.recorded["runtime"]))
     outcome = as_json("run", case.model(tmp_path), *runtime, *case.flags(), status=1)
@@ -20,7 +29,7 @@ def test_a_failure_and_its_twin(case, tmp_path):
     assert as_json("run", case.model(tmp_path, twin=True), *runtime, *case.flags(twin=True))["status"] == "ok"
 
 
-@pytest.mark.parametrize("case", WRONG, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", slow_except(["reshape-allowzero"], WRONG))
 def test_a_wrong_result_is_traced_to_its_node(case, tmp_path):
     flags = ("--runtime", python_of(case.recorded["runtime"]), "--setup", "opt-level=none", "--setup", "opt-level=all")
     result = as_json("compare", case.model(tmp_path), *flags, status=1)

@@ -11,6 +11,7 @@ from onnxscope.process.exit_status import exit_status_from
 from onnxscope.process.native import macos
 from tests.support.downloads import unavailable
 from tests.support.failures import CASES, Case
+from tests.support.marks import slow_except
 from tests.support.models import CRASHING, HEALTHY
 from tests.support.processes import ONNXSCOPE, as_json, onnxscope
 from tests.support.runtimes import compile_library, python_of
@@ -42,7 +43,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("case", CRASHES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", slow_except(["split-unnamed-outputs"], CRASHES))
 def test_each_recorded_crash_has_the_innermost_frames_that_gdb_finds(case, tmp_path):
     if not shutil.which("gdb"):
         unavailable("needs gdb")

@@ -14,11 +14,16 @@ from pathlib import Path
 import numpy as np
 import onnx.parser
 
+from tests.support import fork_server
+from tests.support.processes import ONNXSCOPE
+
 ROOT = Path(__file__).parents[2]
 MODELS = {
     "lookup.onnx": "g (int64[n] ids) => (float[n] y) <float[3] table = {1, 2, 3}> { [pick] y = Gather (table, ids) }",
     "endless.onnx": """g (float x) => (float y) <bool yes = {1}> { y = Loop ("", yes, x) <body = b
         (int64 i, bool go, float v) => (bool on, float w) { on = Identity (go) w = Neg (v) }> }""",
+    "rounding.onnx": """g (float[99] a, float[99] b) => (float[99] y) <float one = {1}> {
+        [invert] r = Div (one, a) [scale] y = Mul (r, b) }""",
     "unknown.onnx": "g (float[2] x) => (float[2] y) { [odd] y = NoSuchOperator (x) }",
 }
 IDS = [0, 7]  # Out of the range of lookup.onnx.
@@ -42,6 +47,10 @@ SCENARIOS = {
         "--setup opt-level=basic,threads=1,disable-optimizer=ConstantFolding+NchwcTransformer "
         "--setup opt_level=none,provider=cuda+cpu,cuda.device_id=0"
     ],
+    "compare with a difference": [
+        "compare rounding.onnx --repeat 2 --rtol 0 --atol 0 --setup opt-level=none --setup opt-level=all"
+    ],
+    "diagnose ok": ["diagnose lookup.onnx"],
     "diagnose crash": ["diagnose crashing.onnx --out found --report found.zip --include-minimal"],
     "explain": ["explain tombstone.txt --model healthy.onnx --out rewrites"],
     "explain an exit code": ["explain 139"],
@@ -81,19 +90,14 @@ def prepare(folder):
         onnx.save_tensor(onnx.numpy_helper.from_array(values), folder / "test_data_set_0" / f"{name}.pb")
 
 
-def start(command, folder, **options):
-    """Start onnxscope in `folder`, with `folder`/home as its home folder."""
+def run(command, folder):
+    """Run onnxscope in `folder`, with `folder`/home as its home folder."""
     own = {"ONNXSCOPE_HOME": "home", "XDG_DATA_HOME": "share", "XDG_CONFIG_HOME": "config"}
     variables = os.environ | {name: str(folder / place) for name, place in own.items()}
-    words = [sys.executable, "-m", "onnxscope", *shlex.split(command.format(python=shlex.quote(sys.executable)))]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(words, cwd=folder, env=variables, text=True, **pipes, **options)
-
-
-def run(command, folder):
-    with start(command, folder) as process:
-        stdout, stderr = process.communicate()
-    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+    words = shlex.split(command.format(python=shlex.quote(sys.executable)))
+    if fork_server.can_run(words):
+        return fork_server.run(words, variables, folder)
+    return subprocess.run([*ONNXSCOPE, *words], cwd=folder, env=variables, capture_output=True, text=True)
 
 
 def observe(name, folder):

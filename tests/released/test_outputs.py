@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.released import scenarios
+from tests.support.processes import ONNXSCOPE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="recorded on Linux")
 
@@ -42,8 +43,8 @@ def test_wrong_usage_or_input_is_status_2(command, tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
 
 
-def test_ctrl_c_outside_a_trial_is_status_130(tmp_path):
-    with scenarios.start("explain -", tmp_path, stdin=subprocess.PIPE) as process:
+def test_ctrl_c_outside_a_trial_is_status_130():
+    with subprocess.Popen([*ONNXSCOPE, "explain", "-"], stdin=subprocess.PIPE, text=True) as process:
         process.stdin.write("a line of a log\n" * 20_000)  # More than a pipe holds, so it is reading by now.
         process.send_signal(signal.SIGINT)
         process.communicate()

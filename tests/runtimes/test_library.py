@@ -33,10 +33,14 @@ def test_a_crash_in_a_run_names_its_call(tmp_path):
     assert "running the model, in the C call Run" in outcome["message"]
 
 
-def test_options_and_providers_reach_it():
+def test_options_reach_it():
     flags = ["--disable-optimizer", "SkipLayerNormFusion", "--from-bytes", "--profile", "--repeat", "3", "--no-arena"]
     outcome = as_json("run", CRASHING, "--runtime", library_of("1.24.4"), *flags, status=0)
     assert len(outcome["profile"]) == outcome["nodes_by_provider"]["CPUExecutionProvider"]
+
+
+@pytest.mark.slow
+def test_providers_reach_it():
     on_openvino = ("--runtime", library_of("onnxruntime-openvino==1.24.1"), "--provider", "openvino")
     outcome = as_json("run", HEALTHY, *on_openvino, "--provider-option", "device_type=CPU", status=0)
     assert list(outcome["nodes_by_provider"]) == ["OpenVINOExecutionProvider"]

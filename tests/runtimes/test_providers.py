@@ -66,6 +66,7 @@ def test_only_the_first_provider_must_take_nodes():
 
 @linux
 @pytest.mark.skipif(bool(ctypes.util.find_library("cublas")), reason="this machine has CUDA")
+@pytest.mark.slow
 def test_the_gpu_build_without_cuda_names_every_missing_library():
     runtime = ("--runtime", python_of("onnxruntime-gpu==1.32.0"))
     outcome = as_json("run", HEALTHY, *runtime, "--provider", "cuda", status=1)
@@ -75,6 +76,7 @@ def test_the_gpu_build_without_cuda_names_every_missing_library():
 
 
 @linux
+@pytest.mark.slow
 def test_minilm_agrees_on_the_cpu_webgpu_and_openvino(monkeypatch):
     use_software_vulkan(monkeypatch)
     setups = [

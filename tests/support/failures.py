@@ -15,6 +15,9 @@ FOLDER = Path(__file__).parents[1] / "failures"
 class Case:
     name: str
 
+    def __str__(self):
+        return self.name
+
     @property
     def recorded(self):
         return json.loads((FOLDER / self.name / "case.json").read_text())

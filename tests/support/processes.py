@@ -1,17 +1,26 @@
 """Running onnxscope as its users do."""
 
 import json
+import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
+
+from tests.support import fork_server
 
 ONNXSCOPE = [sys.executable, "-m", "onnxscope"]
 
 
 def onnxscope(*arguments, **options):
-    done = subprocess.run([*ONNXSCOPE, *map(str, arguments)], capture_output=True, text=True, **options)
+    """Run a command to its end. With any `options` of `subprocess.run`, it is always started in a new Python."""
+    words = list(map(str, arguments))
+    if not options and fork_server.can_run(words):
+        done = fork_server.run(words, os.environ, Path.cwd())
+    else:
+        done = subprocess.run([*ONNXSCOPE, *words], capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr
     assert "error of its own" not in done.stderr
     return done
@@ -41,7 +50,8 @@ def workers_of(pid=None):
     found = []
     for child in psutil.Process(pid).children(recursive=True):
         try:
-            found += [child] * any(word.endswith("boot.py") for word in child.cmdline())
+            if any(word.endswith("boot.py") for word in child.cmdline()):
+                found.append(child)
         except (psutil.Error, OSError):
             continue
     return found

@@ -30,11 +30,11 @@ def tour(driver, folder):
 
     def page(name, start=False):
         window.show_page(name)
-        driver.settle()
+        driver.wait_until_idle()
         if start:
             window.start_page(name)
             driver.pause(1)
-            driver.settle()
+            driver.wait_until_idle()
         return window.page.inner if hasattr(window.page, "inner") else window.page
 
     yield "welcome"
@@ -85,10 +85,10 @@ def tour(driver, folder):
     yield "report"
     driver.open(folder / "laptop.zip", folder / "old-phone.txt")
     yield "machines"
-    workspace.inbox.select(workspace.inbox.items[-2])
-    driver.settle()
+    workspace.imported.select(workspace.imported.items[-2])
+    driver.wait_until_idle()
     press(window, "Replay here")
-    driver.settle()
+    driver.wait_until_idle()
     yield "replay"
 
 

@@ -24,7 +24,7 @@ from onnxscope.gui import theme
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.window import MainWindow
 
-def settle():
+def wait_until_drawn():
     while not window.is_drawn:
         application.processEvents()
         time.sleep(0.002)
@@ -35,10 +35,10 @@ window = MainWindow(Workspace(autoload=False, check=False), remember=False)
 window.show_page("graph")
 window.workspace.open([Path(sys.argv[1])])
 window.show()
-settle()
+wait_until_drawn()
 page = window.page.inner
 page.state.open_all(opened=True)
-settle()
+wait_until_drawn()
 drawn, canvas, frames = time.perf_counter() - start, page.canvas, []
 canvas.fit()
 while canvas.scale < 2:

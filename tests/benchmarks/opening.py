@@ -29,9 +29,10 @@ for i in range(layers):
     model.graph.initializer.add(name=f"w{i}", data_type=1, dims=[side, side], raw_data=bytes(4 * side * side))
 onnx.save(model, sys.argv[1])
 """
-# The real program, with a 1 ms timer that notes its longest wait from the drop until the verdict is drawn.
+# The real program, with a 1 ms timer from the drop until the verdict is drawn and the garbage has been collected.
+# Prints its longest wait in ms, and then the one in which pyqtgraph was imported.
 STALL = """
-import sys, time
+import gc, sys, time
 from pathlib import Path
 from PySide6.QtCore import QTimer
 from onnxscope.gui import application
@@ -43,18 +44,26 @@ class Watched(MainWindow):
         QTimer.singleShot(500, self.begin)
 
     def begin(self):
-        self.longest, self.last, self.timer = 0, time.perf_counter(), QTimer(interval=1)
+        self.waits, self.import_pause, self.collected = [], None, False
+        self.last, self.timer = time.perf_counter(), QTimer(interval=1)
         self.timer.timeout.connect(self.tick)
         self.timer.start()
         self.workspace.open([Path(sys.argv[1])])
 
     def tick(self):
         now, document = time.perf_counter(), self.workspace.current
-        self.longest, self.last = max(self.longest, now - self.last), now
-        if document and document.report and document.checker_findings is not None and self.is_drawn:
-            print(self.longest * 1000 if document.report.outcome.ok else document.report.outcome.message)
+        waited, self.last = (now - self.last) * 1000, now
+        if self.import_pause is None and "pyqtgraph" in sys.modules:
+            self.import_pause = waited
+        else:
+            self.waits.append(waited)
+        if self.collected:
+            print(max(self.waits), self.import_pause if document.report.outcome.ok else document.report.outcome.message)
             self.timer.stop()
             self.close()
+        elif document and document.report and document.checker_findings is not None and self.is_drawn:
+            gc.collect()  # The full collection that a long session comes to now and then.
+            self.collected = True
 
 application.MainWindow = Watched
 launch([], page="overview", screenshot=None, load=True)
@@ -79,5 +88,6 @@ def results():
     ours, theirs = side_by_side([*ONNXSCOPE, "run", kokoro, "--load-only"], python(BARE_LOAD, kokoro), rounds=9)
     yield Result("run --load-only, Kokoro, against a bare load", ours.seconds, theirs.seconds, 1.4)
 
-    stalls = [float(run(python(STALL, kokoro))[1].split()[-1]) for _ in range(5)]
+    stalls, pauses = zip(*(map(float, run(python(STALL, kokoro))[1].split()[-2:]) for _ in range(5)), strict=True)
     yield Result("longest stall of the window in five loads of Kokoro", max(stalls), None, 100, "ms")
+    yield Result("the one pause in each, when the first plot needs pyqtgraph", max(pauses), None, 500, "ms")

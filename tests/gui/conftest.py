@@ -17,7 +17,6 @@ def window(qtbot):
     gc.disable()
     yield made
     gc.collect()
-    gc.freeze()
 
 
 @pytest.fixture

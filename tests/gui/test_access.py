@@ -43,9 +43,9 @@ def test_each_control_of_each_page_has_a_name_and_takes_the_keyboard(qtbot, wind
     onnxscope("run", CRASHING, "--report", tmp_path / "crash.zip")
     (tmp_path / "phone.log").write_text(ARM_LOGCAT)
     window.workspace.open([tmp_path / "crash.zip", tmp_path / "phone.log"])
-    inbox = window.workspace.inbox
-    for item in (inbox.overview, *wait(qtbot, lambda: inbox.items)):
-        inbox.select(item)
+    imported = window.workspace.imported
+    for item in (imported.overview, *wait(qtbot, lambda: imported.items)):
+        imported.select(item)
         wait(qtbot, lambda: window.is_drawn)
         faults += faults_in(window)
     assert faults == []
@@ -81,8 +81,8 @@ def test_the_layout_comes_back_after_a_restart(qtbot, window, opened):
 def test_tab_passes_through_the_side_lists_without_changing_what_is_shown(qtbot, window, opened):
     opened(HEALTHY)
     document = opened(CRASHING)
-    window.workspace.inbox.paste("Killed")
+    window.workspace.imported.paste("Killed")
     window.models.list.setCurrentRow(1)
     for _ in range(30):
         window.focusNextChild()
-        assert (window.workspace.current, window.workspace.inbox.current) == (document, None)
+        assert (window.workspace.current, window.workspace.imported.current) == (document, None)

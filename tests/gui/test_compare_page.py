@@ -82,7 +82,7 @@ def test_an_installed_release_shows_where_results_first_differ(qtbot, window, pa
     assert "first differ at Add 'bias'" in page.summary.text()
     page.details.setCurrentIndex(2)
     assert page.details.errors.isVisible()
-    window.workspace.catalogue.remove(window.workspace.setup.runtime)
+    window.workspace.runtime_list.remove(window.workspace.setup.runtime)
     wait(qtbot, lambda: "bundled" in window.setup_bar.runtime.currentText() and not window.workspace.current.busy)
 
 

@@ -5,7 +5,9 @@ from PySide6.QtCore import QPointF, Qt, QUrl
 from PySide6.QtGui import QImage
 
 from onnxscope.gui.dialogs.tensor import TensorDialog
-from onnxscope.gui.state.graph import OVERLAYS, Highlight
+from onnxscope.gui.state.graph_analysis import ColourBy
+from onnxscope.gui.state.graph_state import Highlight
+from onnxscope.gui.state.runner import runner_of
 from tests.support import downloads
 from tests.support.models import HEALTHY
 from tests.support.processes import as_json
@@ -62,7 +64,7 @@ def test_clicks_keys_zoom_and_highlights(qtbot, page_for):
     qtbot.keyClick(canvas, Qt.Key.Key_Down)
     assert selected(page) == ["/block/Add"]
     page.state.set_highlight(Highlight.UPSTREAM)
-    assert len(page.state.lit) == 5
+    assert len(page.state.highlighted) == 5
     anchor = canvas.anchor_of(item)
     canvas.zoom(2, anchor)
     assert (canvas.anchor_of(item) - anchor).manhattanLength() < 0.01
@@ -70,12 +72,12 @@ def test_clicks_keys_zoom_and_highlights(qtbot, page_for):
 
 def test_shapes_arrive_and_a_run_makes_them_real(qtbot, window, page_for):
     page = page_for(HEALTHY)
-    wait(qtbot, lambda: "stem" in page.state.types)
-    assert page.state.types["stem"].shape == ("batch", 16, 32, 32)
+    wait(qtbot, lambda: "stem" in page.state.analysis.types)
+    assert page.state.analysis.types["stem"].shape == ("batch", 16, 32, 32)
     window.start_page("run")
-    wait(qtbot, lambda: window.workspace.current.runner and window.workspace.current.runner.results)
+    wait(qtbot, lambda: window.workspace.current.last_run)
     window.show_page("graph")
-    wait(qtbot, lambda: page.state.types["stem"].shape == (1, 16, 32, 32) and not page.state.working)
+    wait(qtbot, lambda: page.state.analysis.types["stem"].shape == (1, 16, 32, 32) and not page.state.working)
 
 
 def test_a_weight_and_a_tensor_s_value(qtbot, window, page_for):
@@ -90,25 +92,33 @@ def test_a_weight_and_a_tensor_s_value(qtbot, window, page_for):
 
 
 @pytest.mark.parametrize(
-    ("name", "note"), [("Provider", "CPU"), ("Time", "s"), ("Weight bytes", "9.06 KB"), ("Output bytes", "64 KB")]
+    ("name", "note"),
+    [
+        (ColourBy.PROVIDER, "CPU"),
+        (ColourBy.TIME, "s"),
+        (ColourBy.WEIGHT_BYTES, "9.06 KB"),
+        (ColourBy.OUTPUT_BYTES, "64 KB"),
+    ],
 )
 def test_overlays(qtbot, page_for, name, note):
     page = page_for(HEALTHY)
-    page.overlay.activated.emit(OVERLAYS.index(name))
+    page.overlay.activated.emit(list(ColourBy).index(name))
     assert wait(qtbot, lambda: page.state.overlay).notes[find(qtbot, page, "/block/Conv")].endswith(note)
     assert page.legend.isVisible()
 
 
 def test_the_first_nan_is_found(qtbot, page_for, model_file):
     page = page_for(model_file("g (float[4] x) => (float[4] y) { a = Neg (x) [root] b = Sqrt (a) y = Abs (b) }"))
-    page.overlay.activated.emit(OVERLAYS.index("First NaN"))
+    page.overlay.activated.emit(list(ColourBy).index(ColourBy.FIRST_NAN))
     wait(qtbot, lambda: selected(page) == ["root"])
 
 
 def test_the_optimized_graph_says_what_was_fused(qtbot, page_for):
     page = page_for(HEALTHY)
     page.optimized.click()
-    wait(qtbot, lambda: page.state.origins and page.is_drawn and page.state.scene.outline.model.path != HEALTHY)
+    wait(
+        qtbot, lambda: page.state.analysis.origins and page.is_drawn and page.state.scene.outline.model.path != HEALTHY
+    )
     assert any(line.startswith("← Conv") for item in page.state.scene.outline.items for line in item.lines)
 
 
@@ -147,4 +157,4 @@ def test_a_cut_keeps_the_nodes_that_are_folded_away_and_opens_with_its_inputs(qt
     page.state.save_selection(part := model.with_name("part.onnx"))
     wait(qtbot, lambda: "Saved 2 nodes" in page.status.text())
     document = opened(part)
-    assert list(page.window().workspace.runner_of(document).inputs.sources) == ["a"]
+    assert list(runner_of(document, page.window().workspace).inputs.sources) == ["a"]

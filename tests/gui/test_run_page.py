@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from PIL import Image
 
-from onnxscope.gui.pages.run.input_card import OUTPUT, TYPED
+from onnxscope.gui.pages.run.input_card import Mode
 from onnxscope.gui.pages.run.read_options import ReadOptionsDialog
 from onnxscope.tensors.sources import sets
 from onnxscope.tensors.views import View
@@ -29,13 +29,13 @@ def run(qtbot, window):
     def press_run():
         window.page.inner.run.click()
         wait(qtbot, lambda: window.is_drawn and not window.workspace.current.busy)
-        return window.page.inner.runner.results
+        return window.page.inner.runner.document.last_run
 
     return press_run
 
 
 def type_in(page, name, text):
-    page.inputs.cards[name].mode.setCurrentText(TYPED)
+    page.inputs.cards[name].mode.setCurrentText(Mode.TYPED)
     page.inputs.cards[name].text.setPlainText(text)
 
 
@@ -112,7 +112,7 @@ def test_an_image_dropped_on_its_row_and_the_set_saved_for_the_command_line(qtbo
 def test_the_output_of_one_model_feeds_another(page_for, run, model_file):
     type_in(page_for(model_file(DOUBLE, "acoustic.onnx")), "x", "1 2")
     run()
-    page_for(model_file(DOUBLE, "vocoder.onnx")).inputs.cards["x"].mode.setCurrentText(OUTPUT)
+    page_for(model_file(DOUBLE, "vocoder.onnx")).inputs.cards["x"].mode.setCurrentText(Mode.OUTPUT)
     assert run().outputs["y"].tolist() == [4, 8]
 
 

@@ -18,7 +18,7 @@ from onnxscope.gui.dialogs.details import DetailsDialog
 from onnxscope.gui.dialogs.export import ExportDialog
 from onnxscope.gui.dialogs.history import HistoryDialog
 from onnxscope.gui.dialogs.options import OptionsDialog
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.jobs import Job
 from onnxscope.gui.widgets.table import Table
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, build, save, with_external_data
 from tests.support.processes import as_json, onnxscope, workers_of
@@ -205,7 +205,7 @@ def test_our_own_exception_gets_a_dialog_and_a_report(qtbot, window, home, monke
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.setattr(threading, "excepthook", threading.excepthook)
     catch_defects(window)
-    in_background(lambda: 1 / 0)
+    Job(window, lambda _: 1 / 0).start()
     assert "ZeroDivisionError" in dialog(qtbot, window, DefectDialog).description
     assert "ZeroDivisionError" in next((home / "errors").iterdir()).read_text()
 

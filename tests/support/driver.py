@@ -35,9 +35,9 @@ class Driver:
             assert time.monotonic() < deadline, "it did not happen in time"
             self.pause(0.02)
 
-    def settle(self):
+    def wait_until_idle(self):
         def is_idle():
-            documents, items = self.workspace.documents, self.workspace.inbox.items
+            documents, items = self.workspace.documents, self.workspace.imported.items
             is_busy = any(entry.busy for entry in documents) or any(item.replaying for item in items)
             return self.window.is_drawn and not is_busy
 
@@ -47,7 +47,7 @@ class Driver:
 
     def open(self, *paths):
         self.workspace.open(paths)
-        self.settle()
+        self.wait_until_idle()
 
     def dialogs(self):
         return [entry for entry in self.window.findChildren(QDialog) if entry.isVisible()]

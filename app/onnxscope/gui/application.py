@@ -59,12 +59,14 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     if screenshot:
         Screenshot(window, workspace, screenshot)
     else:
-        from onnxscope.gui.dialogs.defect import catch_defects
+        from onnxscope.gui.dialogs.defect import catch_defects  # A screenshot does without it.
 
         window.restoreGeometry(saved.geometry)
         catch_defects(window)
+        collector = QTimer(application, interval=1000)
+        collector.timeout.connect(_collect_garbage)
+        collector.start()
     window.show()
-    _Collector(application)
     return application.exec()
 
 
@@ -73,20 +75,8 @@ def _print_unless_noise(_kind: QtMsgType, _context: QMessageLogContext, message:
         print(message, file=sys.stderr, flush=True)
 
 
-class _Collector(QTimer):
-    """Collects garbage on the UI thread. Automatic collection is off: see `launch`."""
-
-    def __init__(self, parent: QApplication) -> None:
-        super().__init__(parent, interval=1000)
-        self._modules = 0
-        self.timeout.connect(self._collect)
-        self.start()
-
-    def _collect(self) -> None:
-        if len(sys.modules) > self._modules:
-            # What an import makes lives for ever, and scanning it would stall the window.
-            self._modules = len(sys.modules)
-            gc.freeze()
-        counts, thresholds = gc.get_count(), gc.get_threshold()
-        if due := [generation for generation in range(3) if counts[generation] > thresholds[generation]]:
-            gc.collect(max(due))
+def _collect_garbage() -> None:
+    """Collect the oldest generation that is due. Automatic collection is off: see `launch`."""
+    counts, thresholds = gc.get_count(), gc.get_threshold()
+    if due := [generation for generation in range(3) if counts[generation] > thresholds[generation]]:
+        gc.collect(max(due))

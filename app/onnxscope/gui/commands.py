@@ -23,7 +23,7 @@ Entry = tuple[str, str, str, Callable[[], object]] | QMenu | None
 
 
 class Commands(QObject):
-    """Dialogs are imported when first asked for, which keeps the launch fast."""
+    """The actions behind the menus and buttons. Dialogs are imported when first asked for, for a fast launch."""
 
     def __init__(self, window: QMainWindow, workspace: Workspace) -> None:
         super().__init__(window)
@@ -31,7 +31,7 @@ class Commands(QObject):
         self.actions: dict[str, QAction] = {}
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
-        self.menus = {title: self._menu(title, entries) for title, entries in self._table().items()}
+        _, self.model_menu, self.view_menu, _ = (self._menu(*entry) for entry in self._table().items())
         workspace.changed.connect(self._enable)
         self._enable()
 
@@ -79,12 +79,12 @@ class Commands(QObject):
     def explain_a_log(self) -> None:
         from onnxscope.gui.dialogs.paste import PasteDialog
 
-        PasteDialog(self._window, self._workspace.inbox.paste, self.take).open()
+        PasteDialog(self._window, self._workspace.imported.paste, self.open_data).open()
 
     def explain_the_clipboard(self) -> None:
-        self.take(QApplication.clipboard().mimeData())
+        self.open_data(QApplication.clipboard().mimeData())
 
-    def take(self, data: QMimeData) -> None:
+    def open_data(self, data: QMimeData) -> None:
         """What was dropped or pasted: files, or the text of a log."""
         from onnxscope.runtimes.library import is_named_like_one
 
@@ -94,19 +94,19 @@ class Commands(QObject):
         if paths:
             self._workspace.open([path for path in paths if not is_named_like_one(path)])
         elif data.text().strip():
-            self._workspace.inbox.paste(data.text())
+            self._workspace.imported.paste(data.text())
         else:
             self.explain_a_log()
 
     def close_selected(self) -> None:
-        if item := self._workspace.inbox.current:
-            self._workspace.inbox.close(item)
+        if item := self._workspace.imported.current:
+            self._workspace.imported.close(item)
         elif self._workspace.current:
             self._workspace.close(self._workspace.current)
 
     def stop(self) -> None:
-        if item := self._workspace.inbox.current:
-            item.stop.set()
+        if item := self._workspace.imported.current:
+            item.stop()
         elif self._workspace.current:
             self._workspace.current.stop()
 
@@ -132,21 +132,19 @@ class Commands(QObject):
         from onnxscope.gui.dialogs.runtimes import RuntimesDialog
 
         workspace = self._workspace
-        dialog = RuntimesDialog(
-            self._window, workspace.catalogue, workspace.setup.runtime_in_use, workspace.use_runtime
-        )
+        runtime = workspace.setup.runtime_in_use
+        dialog = RuntimesDialog(self._window, workspace.runtime_list, runtime, workspace.use_runtime)
         dialog.release.setText(release)
         dialog.open()
         if library:
-            self._workspace.catalogue.add(str(library))
+            self._workspace.runtime_list.add(str(library))
 
     def choose_providers(self) -> None:
         from onnxscope.gui.dialogs.providers import ProvidersDialog
 
         workspace, setup = self._workspace, self._workspace.setup
-        ProvidersDialog(
-            self._window, workspace.catalogue, setup.runtime_in_use, setup.providers, workspace.use_providers
-        ).open()
+        runtimes, use = workspace.runtime_list, workspace.use_providers
+        ProvidersDialog(self._window, runtimes, setup.runtime_in_use, setup.providers, use).open()
 
     def show_details(self) -> None:
         from onnxscope.gui.dialogs.details import DetailsDialog
@@ -167,7 +165,7 @@ class Commands(QObject):
 
     def _about(self) -> None:
         about = "Inspect an ONNX model, load it in isolation, and learn why it crashes ONNX Runtime."
-        prompts.tell(self._window, f"onnxscope {__version__}", about)
+        prompts.show_message(self._window, f"onnxscope {__version__}", about)
 
     def _menu(self, title: str, entries: list[Entry]) -> QMenu:
         menu = self._window.menuBar().addMenu(title)
@@ -197,7 +195,7 @@ class Commands(QObject):
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _enable(self) -> None:
-        item = self._workspace.inbox.current
+        item = self._workspace.imported.current
         document = None if item else self._workspace.current
         conditions = {
             ("close", "close_all"): document or item,

@@ -97,5 +97,6 @@ def _check_x_server() -> None:
 
 def _packages(library: str) -> tuple[str, str]:
     name, _, version = library.lower().partition(".so.")
-    arch = "libxcb" if name.startswith("libxcb") else "wayland" if "wayland" in name else name
-    return _PACKAGES.get(library, (name + "-" * name[-1].isdigit() + version, arch))
+    debian = f"{name}-{version}" if name[-1].isdigit() else name + version
+    arch = "wayland" if "wayland" in name else name
+    return _PACKAGES.get(library, (debian, "libxcb" if name.startswith("libxcb") else arch))

@@ -8,9 +8,9 @@ from onnxscope.base.text import printable
 from onnxscope.base.units import format_size
 from onnxscope.gui import theme
 from onnxscope.gui.commands import Commands
-from onnxscope.gui.inbox_list import InboxList
+from onnxscope.gui.imported_list import ImportedList
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.standing import standing_of
+from onnxscope.gui.state.status_badge import badge_of
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row, tooltip
 from onnxscope.gui.widgets.side_list import SideList
@@ -27,10 +27,9 @@ class ModelList(QFrame):
         self._items: dict[Document, QListWidgetItem] = {}
         self._names: Counter[str] = Counter()
         self.list = SideList("Open models", [commands.actions[name] for name in ("reload", "close", "close_all")])
-        self.inbox = InboxList(workspace.inbox, commands)
-        header = row(Label("Models", "heading"), STRETCH, button("Open…", commands.open_files))
-        header.setContentsMargins(6, 2, 0, 2)
-        self.setLayout(column(header, self.list, self.inbox, margin=8))
+        self.imported = ImportedList(workspace.imported, commands)
+        header = row(Label("Models", "heading"), STRETCH, button("Open…", commands.open_files), margin=(6, 2, 0, 2))
+        self.setLayout(column(header, self.list, self.imported, margin=8))
         self.list.chosen.connect(self._on_chosen)
         workspace.added.connect(self._on_added)
         workspace.removed.connect(self._on_removed)
@@ -62,12 +61,12 @@ class ModelList(QFrame):
 
     def _on_chosen(self, position: int) -> None:
         self._workspace.select(list(self._items)[position])
-        self._workspace.inbox.select(None)
+        self._workspace.imported.select(None)
 
     def _follow_selection(self) -> None:
         # With no model open, the reports and logs move up.
-        self.list.setVisible(bool(self._items) or not self._workspace.inbox.items)
-        if self._workspace.inbox.current:
+        self.list.setVisible(bool(self._items) or not self._workspace.imported.items)
+        if self._workspace.imported.current:
             self.list.setCurrentRow(-1)
         elif self._workspace.current in self._items:
             self.list.setCurrentItem(self._items[self._workspace.current])
@@ -77,12 +76,12 @@ class ModelList(QFrame):
             self._describe(document)
 
     def _describe(self, document: Document) -> None:
-        path, standing = document.path, standing_of(document)
+        path, badge = document.path, badge_of(document)
         # Many models are called model.onnx, in a folder that is called onnx.
         folder = path.parent.parent if path.parent.name == "onnx" else path.parent
         # In a Hugging Face cache the folder is a hash, and one above it names the repository.
         owner = next((part.rpartition("--")[2] for part in path.parts if part.startswith("models--")), folder.name)
         name = path.name if self._names[path.name] == 1 else f"{owner}/{path.name}"
         size = f" · {format_size(document.inspection.summary.file_size)}" if document.inspection else ""
-        self._items[document].setText(f"{printable(name)}\n{standing.word}{size}")
-        self._items[document].setIcon(theme.icon(standing.icon, standing.tone))
+        self._items[document].setText(f"{printable(name)}\n{badge.word}{size}")
+        self._items[document].setIcon(theme.icon(badge.icon, badge.tone))

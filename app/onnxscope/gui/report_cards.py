@@ -39,7 +39,7 @@ def last_log_lines(report: Report) -> list[QWidget]:
     return [Card("Last log lines", Label(last, wrap=True))] if last and not report.outcome.ok else []
 
 
-def circumstances(report: Report) -> list[QWidget]:
+def setup_and_machine(report: Report) -> list[QWidget]:
     return [facts_card("Setup", facts.setup_facts(report)), facts_card("Machine", facts.system_facts(report.system))]
 
 

@@ -17,7 +17,7 @@ from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.window import MainWindow
 
 # A picture of a verdict is worth a wait, but not for a load that hangs.
-_PATIENCE_WITH_A_LOAD = 20
+_LOAD_WAIT_SECONDS = 20
 
 
 class Screenshot(QObject):
@@ -25,9 +25,9 @@ class Screenshot(QObject):
         super().__init__(window)
         self._window, self._workspace, self._destination = window, workspace, destination
         self._problems: list[UserError] = []
-        self._deadline = time.monotonic() + _PATIENCE_WITH_A_LOAD
-        sys.excepthook = _give_up
-        workspace.refused.connect(self._problems.append)
+        self._deadline = time.monotonic() + _LOAD_WAIT_SECONDS
+        sys.excepthook = _exit_on_defect
+        workspace.open_failed.connect(self._problems.append)
         # Only the picture is painted, not also the screen before it.
         window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
         self._timer = QTimer(self, interval=2)
@@ -42,7 +42,7 @@ class Screenshot(QObject):
         self._timer.stop()
         if document and document.problem:
             self._problems.append(document.problem)
-        self._problems += [item.problem for item in self._workspace.inbox.items if item.problem]
+        self._problems += [item.problem for item in self._workspace.imported.items if item.problem]
         # Nested layouts settle one level at each turn of the event loop.
         for _ in range(4):
             QApplication.sendPostedEvents()
@@ -60,7 +60,7 @@ class Screenshot(QObject):
             self._problems.append(error)
 
 
-def _give_up(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+def _exit_on_defect(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
     """The picture would otherwise be waited for for ever."""
     sys.__excepthook__(kind, error, trace)
     QApplication.exit(70)

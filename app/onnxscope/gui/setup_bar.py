@@ -19,14 +19,13 @@ class SetupBar(QFrame):
         self._reset = link("Reset", commands.reset_options, tip="Go back to the default options")
         self.load = button("Load", workspace.load, tip="Load the model in a fresh worker (Ctrl+L)")
         self.stop = button("Stop", commands.stop, tip="End the worker (Esc)")
-        self.runtime, self.provider = RuntimePicker(workspace.catalogue), ProviderPicker(workspace.catalogue)
+        self.runtime, self.provider = RuntimePicker(workspace.runtime_list), ProviderPicker(workspace.runtime_list)
         self.runtime.chosen.connect(workspace.use_runtime)
         self.provider.chosen.connect(workspace.use_providers)
         runtime = Label("Runtime", "muted"), self.runtime, Label("Provider", "muted"), self.provider
         options = button("Options…", commands.edit_options)
-        layout = row(*runtime, options, self._changes, self._reset, STRETCH, self.load, self.stop)
-        layout.setContentsMargins(14, 8, 12, 8)
-        self.setLayout(layout)
+        items = *runtime, options, self._changes, self._reset, STRETCH, self.load, self.stop
+        self.setLayout(row(*items, margin=(14, 8, 12, 8)))
         workspace.changed.connect(self._refresh)
 
     def _refresh(self) -> None:

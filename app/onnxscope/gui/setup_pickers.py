@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QComboBox, QListView
 
 from onnxscope.base.text import printable, shorten
 from onnxscope.gui import theme
-from onnxscope.gui.state.catalogue import Catalogue
+from onnxscope.gui.state.runtime_list import RuntimeList
 from onnxscope.gui.widgets.basics import tooltip
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
@@ -15,7 +15,7 @@ _TOOLTIP_ROLE = 3
 
 
 class _Picker(QComboBox):
-    def __init__(self, name: str, catalogue: Catalogue, width: int) -> None:
+    def __init__(self, name: str, runtime_list: RuntimeList, width: int) -> None:
         super().__init__()
         self.setAccessibleName(name)
         self.setFixedWidth(width)
@@ -23,8 +23,8 @@ class _Picker(QComboBox):
         view = QListView()
         view.setMinimumWidth(280)
         self.setView(view)
-        self.catalogue = catalogue
-        catalogue.changed.connect(self.fill)
+        self.runtime_list = runtime_list
+        runtime_list.changed.connect(self.fill)
 
     def fill(self) -> None:
         raise NotImplementedError
@@ -37,8 +37,8 @@ class _Picker(QComboBox):
 class RuntimePicker(_Picker):
     chosen = Signal(object)
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        super().__init__("Runtime", catalogue, 190)
+    def __init__(self, runtime_list: RuntimeList) -> None:
+        super().__init__("Runtime", runtime_list, 190)
         self.runtime = bundled()
         self._offered: list[Runtime] = []
         self.activated.connect(self._on_activated)
@@ -51,7 +51,7 @@ class RuntimePicker(_Picker):
 
     def fill(self) -> None:
         self.clear()
-        self._offered = list(dict.fromkeys([*self.catalogue.runtimes, self.runtime]))
+        self._offered = list(dict.fromkeys([*self.runtime_list.runtimes, self.runtime]))
         for runtime in self._offered:
             self.offer(runtime.title, runtime.name)
         self.offer("Add or remove runtimes…")
@@ -61,10 +61,10 @@ class RuntimePicker(_Picker):
         if index < len(self._offered):
             self.use(self._offered[index])
             return
-        from onnxscope.gui.dialogs.runtimes import RuntimesDialog
+        from onnxscope.gui.dialogs.runtimes import RuntimesDialog  # Late, for a fast launch.
 
         self.fill()
-        RuntimesDialog(self.window(), self.catalogue, self.runtime, self.use).open()
+        RuntimesDialog(self.window(), self.runtime_list, self.runtime, self.use).open()
 
     def use(self, runtime: Runtime) -> None:
         self.show_runtime(runtime)
@@ -76,8 +76,8 @@ class ProviderPicker(_Picker):
 
     chosen = Signal(object)
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        super().__init__("Provider", catalogue, 150)
+    def __init__(self, runtime_list: RuntimeList) -> None:
+        super().__init__("Provider", runtime_list, 150)
         self.runtime = bundled()
         self.providers: tuple[Provider, ...] = ()
         self._offered: list[tuple[Provider, ...]] = []
@@ -97,18 +97,21 @@ class ProviderPicker(_Picker):
         super().showPopup()
 
     def fill(self) -> None:
-        states = self.catalogue.providers_of(self.runtime) if self._wanted else None
+        states = self.runtime_list.providers_of(self.runtime) if self._wanted else None
         self.clear()
         self._offered, current = [self.providers], Setup(providers=self.providers)
         self.offer(current.providers_title)
-        for state in states if isinstance(states, list) else ():
-            if state.in_build and [state.name] != current.provider_names:
-                self._offered.append((Provider(state.name),))
-                self.offer(title_of(state.name) + ("" if state.usable else " (not usable)"), state.reason)
-                self.setItemIcon(
-                    self.count() - 1, theme.icon(*(("ok", "good") if state.usable else ("error", "faint")))
-                )
-        self.offer("Checking…" if self._wanted and states is None else "All providers, order and options…")
+        if isinstance(states, list):
+            for state in states:
+                if state.in_build and [state.name] != current.provider_names:
+                    self._offered.append((Provider(state.name),))
+                    self.offer(title_of(state.name) + ("" if state.usable else " (not usable)"), state.reason)
+                    icon = theme.icon("ok", "good") if state.usable else theme.icon("error", "faint")
+                    self.setItemIcon(self.count() - 1, icon)
+        if self._wanted and states is None:
+            self.offer("Others are checked after the timed run…" if self.runtime_list.waiting else "Checking…")
+        else:
+            self.offer("All providers, order and options…")
         if self.view().isVisible():
             super().showPopup()  # To fit the new entries.
 
@@ -116,10 +119,10 @@ class ProviderPicker(_Picker):
         if index < len(self._offered):
             self.use(self._offered[index])
             return
-        from onnxscope.gui.dialogs.providers import ProvidersDialog
+        from onnxscope.gui.dialogs.providers import ProvidersDialog  # Late, for a fast launch.
 
         self.setCurrentIndex(0)
-        ProvidersDialog(self.window(), self.catalogue, self.runtime, self.providers, self.use).open()
+        ProvidersDialog(self.window(), self.runtime_list, self.runtime, self.providers, self.use).open()
 
     def use(self, providers: tuple[Provider, ...]) -> None:
         self.show_setup(self.runtime, providers)

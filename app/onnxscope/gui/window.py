@@ -8,10 +8,9 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKe
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
 
 from onnxscope.base import settings
-from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
 from onnxscope.base.text import printable
-from onnxscope.gui.banner import Banner, Notice
+from onnxscope.gui.banner import Banner
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.model_list import ModelList
@@ -20,12 +19,13 @@ from onnxscope.gui.pages.overview import OverviewPage
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.setup_bar import SetupBar
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.standing import Standing
+from onnxscope.gui.state.status_badge import WHY_WAITING, StatusBadge
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.welcome import Welcome
-from onnxscope.gui.widgets.basics import button, column, panel
+from onnxscope.gui.widgets.basics import Grow, button, column, panel
 from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
 from onnxscope.gui.widgets.empty import EmptyState
+from onnxscope.gui.widgets.notice import Notice
 
 if TYPE_CHECKING:
     from onnxscope.gui.monitor.panel import Monitor
@@ -41,23 +41,20 @@ class MainWindow(QMainWindow):
         self.commands = commands = Commands(self, workspace)
         self.setAcceptDrops(True)
         self.resize(1280, max(min(800, self.screen().availableSize().height()), 680))
+        lazy = partial(LazyPage, workspace)
         self.pages: dict[str, Page] = {
             "overview": OverviewPage(workspace.show_node),
-            "graph": LazyPage(workspace, "onnxscope.gui.pages.graph.page", "GraphPage", "numpy"),
-            "run": LazyPage(workspace, "onnxscope.gui.pages.run.page", "RunPage", "onnxscope.trial.input_search"),
-            "compare": LazyPage(
-                workspace, "onnxscope.gui.pages.compare.page", "ComparePage", "onnxscope.report.comparison"
-            ),
-            "diagnose": LazyPage(
-                workspace, "onnxscope.gui.pages.diagnose.page", "DiagnosePage", "onnxscope.diagnose.search"
-            ),
+            "graph": lazy("pages.graph.page", "GraphPage", ["tensors.weights"]),
+            "run": lazy("pages.run.page", "RunPage", ["trial.input_search", "tensors.save"]),
+            "compare": lazy("pages.compare.page", "ComparePage", ["gui.state.exports"]),
+            "diagnose": lazy("pages.diagnose.page", "DiagnosePage", ["gui.state.exports", "diagnose.search"]),
         }
-        self.elsewhere = LazyPage(workspace, "onnxscope.gui.elsewhere.page", "ElsewherePage", "onnxscope.report.replay")
+        self.imported_page = lazy("imported.page", "ImportedPage", ["report.replay"])
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands, lambda: self.start_page("diagnose"))
         self.stale_notice = Notice(button("Reload", commands.reload, primary=True))
-        self.stale_notice.say(Standing("reload", "warn", ""), "This model has changed on disk, or is gone.")
+        self.stale_notice.show_message(StatusBadge("reload", "warn"), "This model has changed on disk, or is gone.")
         self._try_again = button("Try again", commands.reload)
         self.placeholder = EmptyState("busy", "", "", self._try_again)
         self.monitor: Monitor | None = None
@@ -65,7 +62,7 @@ class MainWindow(QMainWindow):
         self._add_view_actions()
         workspace.changed.connect(self._refresh)
         workspace.graph_wanted.connect(lambda: self.show_page("graph"))
-        workspace.refused.connect(self._on_refused)
+        workspace.open_failed.connect(lambda error: prompts.show_error(self, error))
         self._tabs.currentChanged.connect(self._refresh)
         self._refresh()
 
@@ -78,8 +75,8 @@ class MainWindow(QMainWindow):
         document = self.workspace.current
         if self.workspace.searches or (document and document.reading):
             return False
-        if self.workspace.inbox.current:
-            return self.elsewhere.is_drawn
+        if self.workspace.imported.current:
+            return self.imported_page.is_drawn
         if not (document and document.inspection):
             return True
         return self.page.is_drawn and (self.monitor.is_drawn if self.monitor else not document.session)
@@ -89,7 +86,7 @@ class MainWindow(QMainWindow):
 
     def start_page(self, name: str) -> None:
         if self.workspace.current and self.workspace.current.inspection:
-            self.workspace.inbox.select(None)
+            self.workspace.imported.select(None)
             self.show_page(name)
             self.pages[name].start()
 
@@ -100,7 +97,7 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         accept_as_copy(event)
-        self.commands.take(event.mimeData())
+        self.commands.open_data(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._remember:
@@ -118,39 +115,36 @@ class MainWindow(QMainWindow):
         self._tabs.tabBar().setDrawBase(False)
         for name, page in self.pages.items():
             self._tabs.addTab(page, name.title())
-        self._page_and_monitor = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self._page_and_monitor.addWidget(self._tabs)
-        self._page_and_monitor.setStretchFactor(0, 1)
-        opened = column(self.setup_bar, self.stale_notice, self.banner, gap=0)
-        opened.addWidget(self._page_and_monitor, 1)
-        self._opened = panel(opened)
-        self._subject = QStackedWidget()
-        self._subject.addWidget(self.placeholder)
-        self._subject.addWidget(self._opened)
-        self._subject.addWidget(self.elsewhere)
-        self._workbench = QSplitter(childrenCollapsible=False)
-        self._workbench.addWidget(self.models)
-        self._workbench.addWidget(self._subject)
-        self._workbench.setStretchFactor(1, 1)
-        self._workbench.setSizes([_sane(self._saved.side_width), 1])
-        self._workbench.splitterMoved.connect(lambda: self._keep(side_width=self.models.width()))
-        self._page_and_monitor.splitterMoved.connect(
-            lambda: self._keep(monitor_height=self._page_and_monitor.sizes()[-1])
-        )
+        self._monitor_split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._monitor_split.addWidget(self._tabs)
+        self._monitor_split.setStretchFactor(0, 1)
+        self._opened = panel(column(self.setup_bar, self.stale_notice, self.banner, Grow(self._monitor_split), gap=0))
+        self._content = QStackedWidget()
+        self._content.addWidget(self.placeholder)
+        self._content.addWidget(self._opened)
+        self._content.addWidget(self.imported_page)
+        self._main_split = QSplitter(childrenCollapsible=False)
+        self._main_split.addWidget(self.models)
+        self._main_split.addWidget(self._content)
+        self._main_split.setStretchFactor(1, 1)
+        self._main_split.setSizes([_clamp_size(self._saved.side_width), 1])
+        self._main_split.splitterMoved.connect(lambda: self._keep_sizes(side_width=self.models.width()))
+        split = self._monitor_split
+        split.splitterMoved.connect(lambda: self._keep_sizes(monitor_height=split.sizes()[-1]))
         self._welcome: Welcome | None = None
         self._centre = QStackedWidget()
-        self._centre.addWidget(self._workbench)
+        self._centre.addWidget(self._main_split)
         self.setCentralWidget(self._centre)
 
-    def _keep(self, **sizes: int) -> None:
+    def _keep_sizes(self, **sizes: int) -> None:
         self._saved = replace(self._saved, **sizes)
 
     def _add_view_actions(self) -> None:
         for name, text, keys in _STARTERS:
             action = QAction(text, self, shortcut=QKeySequence(keys))
             action.triggered.connect(lambda _, name=name: self.start_page(name))
-            self.commands.menus["&Model"].insertAction(self.commands.actions["stop"], action)
-        view = self.commands.menus["&View"]
+            self.commands.model_menu.insertAction(self.commands.actions["stop"], action)
+        view = self.commands.view_menu
         view.addSeparator()
         for number, name in enumerate(self.pages, 1):
             view.addAction(f"&{name.title()}", QKeySequence(f"Ctrl+{number}"), partial(self.show_page, name))
@@ -160,15 +154,18 @@ class MainWindow(QMainWindow):
         self._show_monitor.setChecked(self._saved.monitor_shown)
 
     def _refresh(self) -> None:
-        document, inbox = self.workspace.current, self.workspace.inbox
-        if inbox.items and not (document or inbox.current or self.workspace.searches):
-            inbox.select(inbox.items[-1])
-        if inbox.current:
-            self._show_elsewhere(inbox.current.name)
+        document, imported = self.workspace.current, self.workspace.imported
+        if imported.items and not (document or imported.current or self.workspace.searches):
+            imported.select(imported.items[-1])
+        if imported.current:
+            self.setWindowTitle(f"{printable(imported.current.name)} – onnxscope")
+            self._centre.setCurrentWidget(self._main_split)
+            self._content.setCurrentWidget(self.imported_page)
+            self.imported_page.prepare()
             return
         self.setWindowTitle(f"{printable(document.path.name)} – onnxscope" if document else "onnxscope")
-        self._centre.setCurrentWidget(self._workbench if document or self.workspace.searches else self._welcome_page())
-        self._subject.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
+        self._centre.setCurrentWidget(self._main_split if document or self.workspace.searches else self._welcome_page())
+        self._content.setCurrentWidget(self._opened if document and document.inspection else self.placeholder)
         self._try_again.setVisible(bool(document and document.problem))
         if isinstance(self.page, LazyPage) and document:
             self.page.prepare()
@@ -177,16 +174,13 @@ class MainWindow(QMainWindow):
             self.banner.show_document(document, offer_diagnose=self.page is not self.pages["diagnose"])
             self.page.show_document(document)
         elif document and document.problem:
-            self.placeholder.say("error", document.problem.problem, document.problem.advice, "bad")
+            self.placeholder.show_message("error", document.problem.problem, document.problem.advice, "bad")
+        elif document:
+            advice = WHY_WAITING if document.waiting else ""
+            self.placeholder.show_message("busy", f"Reading {document.path.name}…", advice)
         else:
-            self.placeholder.say("busy", f"Reading {document.path.name}…" if document else "Looking for models…")
+            self.placeholder.show_message("busy", "Looking for models…")
         self._refresh_monitor(document)
-
-    def _show_elsewhere(self, name: str) -> None:
-        self.setWindowTitle(f"{printable(name)} – onnxscope")
-        self._centre.setCurrentWidget(self._workbench)
-        self._subject.setCurrentWidget(self.elsewhere)
-        self.elsewhere.prepare()
 
     def _welcome_page(self) -> Welcome:
         if not self._welcome:
@@ -199,21 +193,18 @@ class MainWindow(QMainWindow):
         if has_trial and not self.monitor:
             QTimer.singleShot(10, self, self._add_monitor)  # After the page is painted.
         if self.monitor:
-            self.monitor.setVisible(has_trial and self._show_monitor.isChecked() and not self.page.wants_the_height)
+            self.monitor.setVisible(has_trial and self._show_monitor.isChecked() and not self.page.needs_full_height)
             self.monitor.follow(document)
 
     def _add_monitor(self) -> None:
-        from onnxscope.gui.monitor.panel import Monitor
+        from onnxscope.gui.monitor.panel import Monitor  # Late, for a fast launch.
 
         if not self.monitor:
             self.monitor = Monitor()
-            self._page_and_monitor.addWidget(self.monitor)
-            self._page_and_monitor.setSizes([self.height(), _sane(self._saved.monitor_height)])
+            self._monitor_split.addWidget(self.monitor)
+            self._monitor_split.setSizes([self.height(), _clamp_size(self._saved.monitor_height)])
             self._refresh()
 
-    def _on_refused(self, error: UserError) -> None:
-        prompts.refuse(self, error)
 
-
-def _sane(pixels: int) -> int:
+def _clamp_size(pixels: int) -> int:
     return min(max(pixels, 100), 2000)

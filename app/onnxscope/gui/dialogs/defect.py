@@ -9,24 +9,23 @@ from PySide6.QtWidgets import QApplication, QWidget
 from onnxscope.base.files import writing
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
-from onnxscope.gui.state.tasks import on_ui_thread
+from onnxscope.gui.state.jobs import relay
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
 from onnxscope.gui.widgets.code import CodeView
 
 
 def catch_defects(window: QWidget) -> None:
-    def show(error: BaseException) -> None:
-        from onnxscope.report import defect
+    """From now on, an uncaught exception in any thread opens a dialog over `window`."""
+
+    def show(error: BaseException | None) -> None:
+        from onnxscope.report import defect  # Late, for a fast launch.
 
         # One at a time: a fault in a repaint or a timer comes again and again.
-        if not window.findChild(DefectDialog):
+        if error and not window.findChild(DefectDialog):
             description = defect.describe(error)
             DefectDialog(window, description, defect.keep(description)).open()
 
-    def hook(error: BaseException | None) -> None:
-        if error:
-            on_ui_thread(lambda: show(error))
-
+    hook = relay(window, show)
     sys.excepthook = lambda _kind, error, _traceback: hook(error)
     threading.excepthook = lambda arguments: hook(arguments.exc_value)
 
@@ -48,8 +47,10 @@ class DefectDialog(Dialog):
         prompts.ask_where_to_save(self, "Save the report", "onnxscope-error.txt", "Text (*.txt)", self._save)
 
     def _save(self, path: Path) -> None:
+        content = self.description.encode()
+
         def write() -> None:
             with writing(path) as file:
-                file.write(self.description.encode())
+                file.write(content)
 
-        self.work(write, lambda _: self.accept())
+        prompts.start_job(self, write, lambda _: self.accept())

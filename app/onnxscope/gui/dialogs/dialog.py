@@ -1,16 +1,8 @@
-from collections.abc import Callable
-from typing import TypeVar
+"""The base of every dialog."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
-from shiboken6 import isValid
-
-from onnxscope.base.errors import UserError
-from onnxscope.gui.dialogs import prompts
-from onnxscope.gui.state.tasks import in_background, while_alive
-
-T = TypeVar("T")
 
 
 class Dialog(QDialog):
@@ -26,20 +18,3 @@ class Dialog(QDialog):
             focused.click()
         else:
             super().keyPressEvent(event)
-
-    def work(
-        self,
-        work: Callable[[], T],
-        done: Callable[[T], object],
-        failed: Callable[[UserError], object] | None = None,
-    ) -> None:
-        """Work in the background. The result is dropped if the dialog has closed, but a failure never is."""
-        owner = self.parentWidget()
-
-        def report(error: UserError) -> None:
-            if failed and isValid(self):
-                failed(error)
-            elif owner and isValid(owner):
-                prompts.refuse(self if isValid(self) else owner, error)
-
-        in_background(work, while_alive(self, done), report)

@@ -13,7 +13,7 @@ from onnxscope.base.units import MB, format_size, parse_size
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.setup_pickers import ProviderPicker, RuntimePicker
-from onnxscope.gui.state.catalogue import Catalogue
+from onnxscope.gui.state.runtime_list import RuntimeList
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
 from onnxscope.process.emulator import SUGGESTED, known_cpu
 from onnxscope.process.memory import spare_memory
@@ -30,10 +30,10 @@ class OptionsDialog(Dialog):
         setup: Setup,
         limits: Limits,
         apply: Callable[[Setup, Limits], object],
-        catalogue: Catalogue | None = None,
+        runtime_list: RuntimeList | None = None,
     ) -> None:
-        """With a `catalogue` it edits a whole setup, runtime and providers included, and leaves out the limits."""
-        super().__init__(parent, "Setup" if catalogue else "Options")
+        """With a `runtime_list` it edits a whole setup, runtime and providers included, and leaves out the limits."""
+        super().__init__(parent, "Setup" if runtime_list else "Options")
         self._setup, self._apply = setup, apply
         self.opt_level = QComboBox()
         self.opt_level.addItems(list(OptLevel))
@@ -71,9 +71,9 @@ class OptionsDialog(Dialog):
             "Choose…", lambda: prompts.ask_for_file(self, "Custom operators", _LIBRARIES, self._add_library)
         )
         self.form.insertRow(6, "Custom operators", row(self.custom_ops, browse))
-        if catalogue:
-            self._add_pickers(catalogue)
-        self.confirm = button("Apply" if catalogue else "Apply and load", self._confirm, primary=True)
+        if runtime_list:
+            self._add_pickers(runtime_list)
+        self.confirm = button("Apply" if runtime_list else "Apply and load", self._confirm, primary=True)
         self.confirm.setDefault(True)
         defaults = button("Restore defaults", lambda: self._fill(Setup(), Limits()))
         buttons = row(defaults, STRETCH, button("Cancel", self.reject), self.confirm)
@@ -81,8 +81,8 @@ class OptionsDialog(Dialog):
         self.setMinimumWidth(540)
         self._fill(setup, limits)
 
-    def _add_pickers(self, catalogue: Catalogue) -> None:
-        self.runtime, self.provider = RuntimePicker(catalogue), ProviderPicker(catalogue)
+    def _add_pickers(self, runtime_list: RuntimeList) -> None:
+        self.runtime, self.provider = RuntimePicker(runtime_list), ProviderPicker(runtime_list)
         self.runtime.chosen.connect(lambda runtime: self._choose(runtime=runtime))
         self.provider.chosen.connect(lambda providers: self._choose(providers=providers))
         for line, (label, picker) in enumerate((("&Runtime", self.runtime), ("Pro&vider", self.provider))):

@@ -1,16 +1,20 @@
-"""Messages and file pickers."""
+"""Message boxes and file pickers."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import printable
+from onnxscope.gui.state.jobs import Job
+
+T = TypeVar("T")
 
 
-def tell(parent: QWidget, headline: str, detail: str) -> None:
+def show_message(parent: QWidget, headline: str, detail: str) -> None:
     box = QMessageBox(parent)
     box.setWindowTitle("onnxscope")
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -20,8 +24,20 @@ def tell(parent: QWidget, headline: str, detail: str) -> None:
     box.open()
 
 
-def refuse(parent: QWidget, error: UserError) -> None:
-    tell(parent, error.problem, error.advice)
+def show_error(parent: QWidget, error: UserError) -> None:
+    show_message(parent, error.problem, error.advice)
+
+
+def start_job(owner: QWidget, work: Callable[[], T], done: Callable[[T], object] = lambda _: None) -> None:
+    """Start work that needs no child process. Its result goes to `done`, and its failure into a message box."""
+
+    def finish(result: T | UserError) -> None:
+        if isinstance(result, UserError):
+            show_error(owner, result)
+        else:
+            done(result)
+
+    Job(owner, lambda _: work(), finish).start()
 
 
 def ask_for_files(parent: QWidget, title: str, kinds: str, chosen: Callable[[list[Path]], object]) -> None:
@@ -47,11 +63,7 @@ def ask_where_to_save(parent: QWidget, title: str, name: str, kinds: str, chosen
 
 
 def _picker(
-    parent: QWidget,
-    title: str,
-    kinds: str,
-    mode: QFileDialog.FileMode,
-    chosen: Callable[[list[Path]], object],
+    parent: QWidget, title: str, kinds: str, mode: QFileDialog.FileMode, chosen: Callable[[list[Path]], object]
 ) -> QFileDialog:
     picker = QFileDialog(parent, title, "", kinds)
     picker.setFileMode(mode)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QStandardItem
-from PySide6.QtWidgets import QLineEdit, QTableView, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from onnxscope.base.errors import UserError
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs.dialog import Dialog
-from onnxscope.gui.state.catalogue import Catalogue
+from onnxscope.gui.state.runtime_list import RuntimeList
+from onnxscope.gui.state.status_badge import WHY_WAITING
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row
 from onnxscope.gui.widgets.table import Table
 from onnxscope.runtimes.providers import title_of
@@ -17,24 +18,25 @@ from onnxscope.runtimes.runtime import Runtime
 from onnxscope.trial.probe import ProviderState
 from onnxscope.trial.setup import Provider, provider_options
 
+_PROBING = "Trying each provider in a worker of its own…"
+
 
 class ProvidersDialog(Dialog):
     def __init__(
         self,
         parent: QWidget,
-        catalogue: Catalogue,
+        runtime_list: RuntimeList,
         runtime: Runtime,
         providers: tuple[Provider, ...],
         use: Callable[[tuple[Provider, ...]], None],
     ) -> None:
         super().__init__(parent, f"Providers of {runtime.title}")
-        self._catalogue, self._runtime, self._use = catalogue, runtime, use
+        self._runtime_list, self._runtime, self._use = runtime_list, runtime, use
         self._states: list[ProviderState] = []
         self._order = [provider.name for provider in providers]
         self._options = {p.name: "; ".join(f"{key}={value}" for key, value in p.options.items()) for p in providers}
         self.table = Table("Providers", ["Provider", "State", "Why"], stretch=2, most_rows=None)
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.table.select_by_row(single=True)
         self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.table.selectionModel().currentRowChanged.connect(self._show_selected)
         self.table.items.itemChanged.connect(self._on_ticked)
@@ -43,18 +45,19 @@ class ProvidersDialog(Dialog):
         self.options = named(QLineEdit(placeholderText="device_id=0; key=value"), "Options of the selected provider")
         self.options.textEdited.connect(self._on_options_edited)
         self._summary = Label("", "muted", wrap=True)
-        again = button("Check again", lambda: catalogue.probe_again(runtime))
+        again = button("Check again", lambda: runtime_list.probe_again(runtime))
         buttons = row(again, STRETCH, button("Cancel", self.reject), button("Use these", self._confirm, primary=True))
         options = row(Label("Its options", "muted"), self.options)
         self.setLayout(column(self.table, self.reason, options, self._summary, buttons, margin=18, gap=10))
         self.resize(820, 560)
-        catalogue.changed.connect(self._refresh)
+        runtime_list.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        states = self._catalogue.providers_of(self._runtime)
+        states = self._runtime_list.providers_of(self._runtime)
         if not isinstance(states, list):
-            self.reason.setText(str(states or "Trying each provider in a worker of its own…"))
+            progress = f"Each provider will be tried. {WHY_WAITING}" if self._runtime_list.waiting else _PROBING
+            self.reason.setText(str(states or progress))
         elif states is not self._states:
             self._states = states
             self.table.set_rows([(title_of(s.name), "Usable" if s.usable else "Not usable", s.reason) for s in states])
@@ -63,7 +66,7 @@ class ProvidersDialog(Dialog):
                 item = self.table.items.item(line, 0)
                 item.setCheckable(True)
                 item.setCheckState(Qt.CheckState.Checked if state.name in self._order else Qt.CheckState.Unchecked)
-                self.table.set_icon(line, 1, theme.icon(*(("ok", "good") if state.usable else ("error", "faint"))))
+                self.table.set_icon(line, 1, theme.icon("ok", "good") if state.usable else theme.icon("error", "faint"))
             self.table.items.blockSignals(False)
             self.table.setColumnWidth(0, self.table.sizeHintForColumn(0) + 12)
             self.table.selectRow(0)
@@ -82,7 +85,8 @@ class ProvidersDialog(Dialog):
     def _on_ticked(self, item: QStandardItem) -> None:
         name = self._states[item.row()].name
         self._order = [other for other in self._order if other != name]
-        self._order += [name] * (item.checkState() == Qt.CheckState.Checked)
+        if item.checkState() == Qt.CheckState.Checked:
+            self._order.append(name)
         self.table.selectRow(item.row())
         self._summarize()
 

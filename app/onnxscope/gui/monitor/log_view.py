@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
-from PySide6.QtWidgets import QComboBox, QLineEdit, QTableView, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from onnxscope.base.text import printable
 from onnxscope.causes import ort_log
@@ -22,9 +22,8 @@ _MARKS = {
     Level.ERROR: ("E", "bad"),
     Level.PRINTED: ("›", "text"),
 }
-_DISPLAY, _COLOUR, _TIP = (
-    int(role) for role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ForegroundRole, Qt.ItemDataRole.ToolTipRole)
-)
+_Role = Qt.ItemDataRole
+_DISPLAY, _COLOUR, _TIP = map(int, (_Role.DisplayRole, _Role.ForegroundRole, _Role.ToolTipRole))
 _ROOT = QModelIndex()
 _WIDEST_LINE = 600
 
@@ -92,7 +91,7 @@ class LogView(QWidget):
         self._lines = _Lines()
         self.table = _View("ONNX Runtime's log", self._lines)
         self.table.setFont(theme.monospace())
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.select_by_row()
         self.table.horizontalHeader().hide()
         self.table.horizontalHeader().setStretchLastSection(True)
         self.table.verticalHeader().setDefaultSectionSize(self.table.fontMetrics().height() + 2)

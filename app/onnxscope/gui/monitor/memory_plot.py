@@ -33,7 +33,7 @@ class MemoryPlot(Plot):
         return self._notes.timeline
 
     def show_timeline(self, timeline: Timeline, ending: str = "") -> None:
-        self._notes.timeline, self._notes.exit_status = timeline, ending
+        self._notes.timeline, self._notes.ending = timeline, ending
         self.redraw()
 
     def redraw(self) -> None:
@@ -42,9 +42,8 @@ class MemoryPlot(Plot):
         # A wide pen makes Qt stroke the path, which is slow for a long one.
         pen = self.pen("accent", 2 if len(sizes) < 1000 else 1)
         self._curve.setData(seconds, sizes, pen=pen, brush=theme.colour("accent", 36), fillLevel=0)
-        self._gpu_curve.setData(
-            *np.array(timeline.gpu_samples, float).reshape(-1, 2).T, pen=self.pen("warn", 2, dashed=True)
-        )
+        gpu_seconds, gpu_sizes = np.array(timeline.gpu_samples, float).reshape(-1, 2).T
+        self._gpu_curve.setData(gpu_seconds, gpu_sizes, pen=self.pen("warn", 2, dashed=True))
         duration, ceiling = max(timeline.duration, 0.05) * 1.02, memory_ceiling(timeline)
         self.canvas.setRange(xRange=(0, duration), yRange=(0, ceiling), padding=0)
         self.left.setTicks([[(tick, format_size(tick)) for tick in size_ticks(ceiling)[1:]]])
@@ -92,11 +91,8 @@ class _Notes(pg.GraphicsObject):  # type: ignore[misc]
             x = to_pixels.map(QPointF(timeline.died_at, 0)).x()
             painter.setPen(pg.mkPen(theme.colour("bad"), width=2))
             painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom()))
-            write(
-                f"{self.exit_status} in {timeline.periods()[-1].label}" if self.exit_status else "",
-                QPointF(x, area.bottom()),
-                "bad",
-            )
+            if self.ending:
+                write(f"{self.ending} in {timeline.periods()[-1].label}", QPointF(x, area.bottom()), "bad")
         if timeline.gpu_samples:
             top = max(timeline.gpu_samples, key=lambda sample: sample[1])
             write(f"GPU {format_size(top[1])}", to_pixels.map(QPointF(*top)), "warn")

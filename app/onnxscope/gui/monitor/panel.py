@@ -1,17 +1,18 @@
 """The memory plot beside the log, following one recording."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QSplitter
-from shiboken6 import isValid
 
 from onnxscope.base.units import format_size
 from onnxscope.gui.monitor.log_view import LogView
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.late_import import import_late
-from onnxscope.gui.state.standing import BY_STATUS
-from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, pass_drops_up, row
+from onnxscope.gui.state.jobs import Job
+from onnxscope.gui.state.status_badge import BY_STATUS
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, row
+from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.trial.recording import Recording
 
 if TYPE_CHECKING:
@@ -31,12 +32,10 @@ class Monitor(QSplitter):
         self.plot: MemoryPlot | None = None
         self.log = LogView()
         self._figures = Label("", "muted")
-        self._memory = column(row(Label("Memory", "heading"), self._figures, STRETCH), STRETCH, margin=MARGIN, gap=2)
-        self._memory.setContentsMargins(MARGIN, MARGIN, 4, 4)
-        log = column(self.log)
-        log.setContentsMargins(MARGIN, 8, MARGIN, 4)
-        for layout in (self._memory, log):
-            self.addWidget(panel(layout, "surface"))
+        heading = row(Label("Memory", "heading"), self._figures, STRETCH)
+        self._memory = column(heading, STRETCH, margin=(MARGIN, MARGIN, 4, 4), gap=2)
+        self.addWidget(panel(self._memory, "surface"))
+        self.addWidget(panel(column(self.log, margin=(MARGIN, 8, MARGIN, 4)), "surface"))
         self.setSizes([1000, 1000])
         self._document: Document | None = None
         self._recording: Recording | None = None
@@ -46,7 +45,7 @@ class Monitor(QSplitter):
         self._timer.timeout.connect(self._refresh)
         pass_drops_up(self)
         # Not at once, or the import would add to the first painting of the page.
-        QTimer.singleShot(200, self, lambda: import_late("onnxscope.gui.monitor.memory_plot", self._add_plot))
+        QTimer.singleShot(200, self, lambda: Job(self, lambda _: import_module("numpy"), self._add_plot).start())
 
     @property
     def is_drawn(self) -> bool:
@@ -67,10 +66,8 @@ class Monitor(QSplitter):
         self._figures.setText(f"peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
 
     def _add_plot(self, _: object) -> None:
-        from onnxscope.gui.monitor.memory_plot import MemoryPlot
+        from onnxscope.gui.monitor.memory_plot import MemoryPlot  # Late: pyqtgraph pauses the window.
 
-        if not isValid(self):
-            return
         self.plot = MemoryPlot()
         self._memory.takeAt(1)
         self._memory.addWidget(self.plot, 1)
@@ -93,9 +90,8 @@ class Monitor(QSplitter):
         self._timer.setInterval(_REFRESH_WHILE_TIMING_MS if timed else _REFRESH_MS)
         timeline = recording.timeline()
         if timeline.samples:
-            now = (
-                f"now {format_size(timeline.samples[-1][1])}, " if session and (document.busy or session.ready) else ""
-            )
+            is_live = session is not None and (document.busy or session.ready)
+            now = f"now {format_size(timeline.samples[-1][1])}, " if is_live else ""
             self._figures.setText(f"{now}peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
         if self.plot:
             self.plot.show_timeline(timeline, _ending(document.report) if document.report else "")

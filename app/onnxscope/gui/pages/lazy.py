@@ -1,18 +1,23 @@
 """A page that is imported and built when first shown, so that the launch does not pay for it."""
 
-from types import ModuleType
-
-from shiboken6 import isValid
+from collections.abc import Sequence
+from importlib import import_module
 
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.late_import import import_late
+from onnxscope.gui.state.jobs import Job
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import column
 
 
 class LazyPage(Page):
-    def __init__(self, workspace: Workspace, module: str, class_name: str, *without_qt: str) -> None:
+    """Stands for the page `class_name` in `module`, which is named from `onnxscope.gui`.
+
+    `without_qt` names, from `onnxscope`, the slow modules that it needs and that do not import Qt. Only those are
+    imported in the background: PySide creates its classes on first use, and crashes if two threads do that at once.
+    """
+
+    def __init__(self, workspace: Workspace, module: str, class_name: str, without_qt: Sequence[str]) -> None:
         super().__init__()
         self.inner: Page | None = None
         self._workspace, self._module, self._class_name = workspace, module, class_name
@@ -26,27 +31,26 @@ class LazyPage(Page):
         return self.inner is not None and self.inner.is_drawn
 
     @property
-    def wants_the_height(self) -> bool:
-        return self.inner is not None and self.inner.wants_the_height
+    def needs_full_height(self) -> bool:
+        return self.inner is not None and self.inner.needs_full_height
 
     def show_document(self, document: Document) -> None:
         if self.inner:
             self.inner.show_document(document)
 
     def prepare(self) -> None:
+        """Begin to import and build the page, once."""
         if not self._importing:
-            self._importing = True
-            import_late(self._module, self._build, self._without_qt)
+            self._importing, names = True, self._without_qt
+            Job(self, lambda _: [import_module(f"onnxscope.{name}") for name in names], self._build).start()
 
     def start(self) -> None:
         self._wants_to_start = self.inner is None
         if self.inner:
             self.inner.start()
 
-    def _build(self, module: ModuleType) -> None:
-        if not isValid(self):
-            return
-        page: Page = getattr(module, self._class_name)(self._workspace)
+    def _build(self, _: object) -> None:
+        page: Page = getattr(import_module(f"onnxscope.gui.{self._module}"), self._class_name)(self._workspace)
         self.inner = page
         self._layout.addWidget(page)
         if (document := self._workspace.current) and document.inspection:

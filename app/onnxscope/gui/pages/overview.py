@@ -9,19 +9,9 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 from onnxscope.base.units import counted, format_size
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.standing import BY_SEVERITY
-from onnxscope.gui.widgets.basics import (
-    MARGIN,
-    STRETCH,
-    Card,
-    IconLabel,
-    Label,
-    button,
-    column,
-    row,
-    scrolling,
-    swap,
-)
+from onnxscope.gui.state.status_badge import BY_SEVERITY
+from onnxscope.gui.widgets import basics
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Card, Grow, IconLabel, Label, button, column, row
 from onnxscope.gui.widgets.facts import facts_layout
 from onnxscope.gui.widgets.table import Table
 from onnxscope.model.findings import Finding
@@ -37,8 +27,7 @@ class OverviewPage(Page):
     def __init__(self, show_node: Callable[[str], None]) -> None:
         super().__init__()
         self._show_node = show_node
-        self._area = scrolling("Overview")
-        self._area.setAccessibleName("Overview")
+        self._area = basics.scrolling("Overview")
         self.setLayout(column(self._area))
         self._summary: Summary | None = None
         self._findings: object = None
@@ -62,13 +51,7 @@ class OverviewPage(Page):
         if (summary := document.inspection.summary) is not self._summary:
             self._summary, self._findings = summary, None
             self._findings_card = QWidget()
-            self._content = column(
-                _signature(summary),
-                self._findings_card,
-                STRETCH,
-                margin=MARGIN,
-                gap=MARGIN,
-            )
+            self._content = column(_signature(summary), self._findings_card, STRETCH, margin=MARGIN, gap=MARGIN)
             # In place first, or all that it holds would be styled twice.
             self._area.setWidget(holder := QWidget())
             holder.setLayout(self._content)
@@ -76,14 +59,11 @@ class OverviewPage(Page):
             self._timer.start()
         if (findings := (document.findings, _checker_note(document))) != self._findings:
             self._findings = findings
-            self._findings_card = swap(self._content, self._findings_card, _findings(*findings, self._show_node))
+            self._findings_card = basics.swap(self._content, self._findings_card, _findings(*findings, self._show_node))
 
 
 def _side_by_side(*cards: QWidget) -> QBoxLayout:
-    layout = row(gap=MARGIN)
-    for card in cards:
-        layout.addWidget(card, 1)
-    return layout
+    return row(*map(Grow, cards), gap=MARGIN)
 
 
 def _signature(summary: Summary) -> QBoxLayout:
@@ -113,13 +93,10 @@ def _findings(findings: Sequence[Finding], checker_note: str, show_node: Callabl
     card = Card("Findings")
     card.note.setText(" · ".join(filter(None, (str(len(findings) or "None"), checker_note))))
     for finding in findings[:_MOST_FINDINGS]:
-        standing = BY_SEVERITY[finding.severity]
+        badge = BY_SEVERITY[finding.severity]
         line = row()
-        line.addWidget(IconLabel(standing.icon, standing.tone), 0, Qt.AlignmentFlag.AlignTop)
-        words = (
-            Label(f"{standing.word}: {finding.message}", wrap=True),
-            Label(finding.advice, "muted", wrap=True),
-        )
+        line.addWidget(IconLabel(badge.icon, badge.tone), 0, Qt.AlignmentFlag.AlignTop)
+        words = (Label(f"{badge.word}: {finding.message}", wrap=True), Label(finding.advice, "muted", wrap=True))
         line.addLayout(column(*words, gap=1), 1)
         if finding.nodes:
             line.addWidget(button("Show node", partial(show_node, finding.nodes[0])), 0, Qt.AlignmentFlag.AlignTop)

@@ -1,3 +1,5 @@
+"""The base of every page."""
+
 from PySide6.QtWidgets import QWidget
 
 from onnxscope.gui.state.document import Document
@@ -11,7 +13,7 @@ class Page(QWidget):
         return True
 
     @property
-    def wants_the_height(self) -> bool:
+    def needs_full_height(self) -> bool:
         """Whether the memory plot and the log should make way for it."""
         return False
 

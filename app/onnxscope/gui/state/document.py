@@ -1,63 +1,96 @@
-"""One open model: what was read from it, and its latest trial."""
+"""One open model: what was read from it, its latest trial, and the job that it is busy with."""
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.stop import StopToken
-from onnxscope.gui.state.tasks import Lane, in_background, on_ui_thread
+from onnxscope.gui.state.jobs import Job, JobQueue, Schedule, discard_jobs, is_active, relay
 from onnxscope.model.findings import Finding, worst_first
-from onnxscope.model.graph import Stamp
+from onnxscope.model.graph import Model, Stamp
 from onnxscope.model.inspection import Inspection, Stamps, inspect
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.trial.setup import Limits, Setup
 
+# The launch cannot wait for the code that runs a model, so that is imported where it is used.
 if TYPE_CHECKING:
     from onnxscope.compare.results import Comparison
-    from onnxscope.gui.state.runner import Runner
     from onnxscope.report.record import Report
     from onnxscope.tensors.data import Data
-    from onnxscope.tensors.inputs import Inputs
     from onnxscope.trial.run import Trial
     from onnxscope.trial.session import Session
 
 Step = Callable[["Session"], "Trial"]
 
 
+class Activity(Enum):
+    """What a model is busy with. The values are shown to the user."""
+
+    LOAD = "Loading"
+    EXAMINE_EXIT = "Checking"
+    RUN = "Running"
+    COMPARE = "Comparing"
+    DIAGNOSE = "Diagnosing"
+
+
 class Document(QObject):
+    """An open model. Its jobs, and those of the objects below it, are discarded when it is closed or read again."""
+
     changed = Signal()
     was_read = Signal()
     closed = Signal()
 
-    def __init__(self, path: Path, trials: Lane) -> None:
-        super().__init__()
-        self.path = path
+    def __init__(self, parent: QObject, path: Path, processes: JobQueue) -> None:
+        super().__init__(parent)
+        self.path, self._processes = path, processes
         self.inspection: Inspection | None = None
         self.problem: UserError | None = None
-        self.reading = False
         self.stamps: Stamps = {}
-        self.stale = False
-        self.wants_load = False
+        self.stale = self.wants_load = False
         self.checker_findings: list[Finding] | None = None
-        self.checking = False
         self.session: Session | None = None
-        self.activity: str | None = None
         self.comparison: Comparison | None = None
         self.node_to_show: str | None = None
         self.nodes_to_select: Sequence[str] = ()
-        self.runner: Runner | None = None
         self.report: Report | None = None
         self.supplied: Mapping[str, Data] = {}
-        self._trials = trials
-        self._errand: StopToken | None = None
-        self._obsolete = StopToken()
+        self.last_run: Trial | None = None
+        """The latest run of the Run page, if it worked."""
+        self.job: Job[Any] | None = None
+        self._activity = Activity.LOAD
+        self._reading: Job[Inspection] | None = None
+        self._checking: Job[list[Finding]] | None = None
+
+    @property
+    def activity(self) -> Activity | None:
+        return self._activity if self.busy else None
 
     @property
     def busy(self) -> bool:
-        return self.activity is not None
+        return is_active(self.job)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether its job, or reading it, has to wait for another job."""
+        return self._processes.is_waiting(self.job if self.busy else self._reading)
+
+    @property
+    def in_series(self) -> bool:
+        """Whether it is busy with a series of trials, which has workers of its own."""
+        return self.activity in (Activity.COMPARE, Activity.DIAGNOSE)
+
+    @property
+    def reading(self) -> bool:
+        return is_active(self._reading)
+
+    @property
+    def checking(self) -> bool:
+        return is_active(self._checking)
 
     @property
     def unread(self) -> bool:
@@ -65,60 +98,54 @@ class Document(QObject):
 
     @property
     def findings(self) -> list[Finding]:
-        # A report's findings are for the runtime that was used.
-        own = self.report.findings if self.report else self.inspection.findings if self.inspection else ()
-        return worst_first([*own, *(self.checker_findings or ())])
+        source = self.report or self.inspection  # A report's findings are for the runtime that was used.
+        return worst_first([*source.findings, *(self.checker_findings or ())]) if source else []
 
     def read(self) -> None:
+        """Forget all about the model, and read its file again."""
         self.close()
-        obsolete = self._obsolete = StopToken()
-        self.inspection = self.problem = self.checker_findings = self.session = self.report = None
-        self.reading, self.stale, self.checking, self.stamps = True, False, False, {}
-        self.changed.emit()
+        self.inspection = self.problem = self.checker_findings = self.session = self.report = self.last_run = None
+        self.stale, self.stamps = False, {}
+        path = self.path
         before: dict[Path, Stamp | None] = {}
 
-        def work() -> Inspection:
-            before[self.path] = Stamp.of(self.path)
-            return inspect(self.path, bundled().version)
+        def work(_: Job[Inspection]) -> Inspection:
+            before[path] = Stamp.of(path)
+            return inspect(path, bundled().version)
 
         def finish(result: Inspection | UserError) -> None:
-            if obsolete.is_set():
-                return
             if isinstance(result, UserError):
                 self.problem, self.stamps = result, before
             else:
                 self.inspection, self.stamps = result, result.stamps
-            self.reading = False
             self.was_read.emit()
             self.changed.emit()
 
-        in_background(work, finish, finish)
+        self._reading = Job(self, work, finish)
+        if path.suffix.lower() in (".onnx", ".ort"):
+            self._reading.start()
+        else:  # onnx parses a model in text form, in a child process.
+            self._processes.submit(self._reading, Schedule.RESTARTABLE, self.changed.emit)
+        self.changed.emit()
 
     def check(self) -> None:
         """Ask onnx's checker and shape inference, once."""
         if not self.inspection or self.checking or self.checker_findings is not None:
             return
-        model, obsolete = self.inspection.model, self._obsolete
 
-        def work() -> list[Finding]:
-            from onnxscope.model.findings.checker import check
+        def finish(result: list[Finding] | UserError) -> None:
+            self.checker_findings = None if isinstance(result, UserError) else result
+            self.changed.emit()
 
-            return check(model, obsolete)
-
-        def finish(findings: list[Finding] | None) -> None:
-            if not obsolete.is_set():
-                self.checking, self.checker_findings = False, findings
-                self.changed.emit()
-
-        self.checking = True
+        model = self.inspection.model
+        job = Job(self, lambda job: _check(model, job.stop), finish)
+        self._checking = self._processes.submit(job, Schedule.RESTARTABLE)
         self.changed.emit()
-        in_background(work, finish, lambda _: finish(None))
 
     def load(self, setup: Setup, limits: Limits) -> None:
-        from onnxscope.trial.run import run_trial_in
-
+        """Load the model in a fresh worker."""
         self.start_session(setup, limits)
-        self.perform("Loading", run_trial_in)
+        self.run_step(Activity.LOAD, _load)
 
     def start_session(self, setup: Setup, limits: Limits) -> None:
         from onnxscope.trial.session import Session
@@ -126,74 +153,69 @@ class Document(QObject):
         assert self.inspection
         self.release()
         session = self.session = Session(self.inspection.model, setup, limits)
-        session.on_ended = lambda: on_ui_thread(lambda: self._on_worker_ended(session))
+        session.on_ended = relay(self, self._on_worker_ended)
         self.report = None
 
-    def perform(self, activity: str, step: Step, then: Callable[[], None] | None = None) -> None:
-        """Take one step with the session, in the background, and keep its outcome."""
+    def run_step(self, activity: Activity, step: Step, then: "Callable[[Trial], None]" = lambda _: None) -> None:
+        """Become busy with one step in the session. Its trial goes to `then`, and becomes the verdict."""
         session, inspection = self.session, self.inspection
         assert session
         assert inspection
 
-        def work() -> "tuple[Report, Inputs | None]":
-            from onnxscope.report.record import report_of
+        def finish(result: "tuple[Trial, Report] | UserError") -> None:
+            if isinstance(result, UserError):
+                self.problem = result
+                self.changed.emit()
+                return
+            trial, report = result
+            self._processes.add_chore(partial(_remember, report, trial.supplied), relay(self, self._keep_hash))
+            if trial.model is not inspection.model:
+                self.inspection = inspection.with_model(trial.model)
+            then(trial)
+            self.set_verdict(report, trial.supplied)
 
-            trial = step(session)
-            return report_of(trial, inspection), trial.inputs
+        self.begin(activity, Job(self, lambda _: _run_step(step, session, inspection), finish))
 
-        self.activity, self.problem = activity, None
+    def begin(self, activity: Activity, job: Job[Any]) -> None:
+        """Become busy with a job, and queue it. Its `finished` must emit `changed`."""
+        is_timed = activity in (Activity.RUN, Activity.COMPARE, Activity.DIAGNOSE)
+        self._activity, self.job, self.problem = activity, job, None
+        self._processes.submit(job, Schedule.TIMED if is_timed else Schedule.SERIAL, self.changed.emit)
         self.changed.emit()
 
-        def finish(result: "tuple[Report, Inputs | None]") -> None:
-            if session is self.session and then:
-                then()
-            self._conclude(session, *result)
-
-        self._trials.submit(work, finish, lambda error: self._refuse(session, error))
-
-    def stop(self) -> None:
-        if self._errand:
-            self._errand.set()
-        elif self.session and self.busy:
-            self.session.stop()
-
-    def begin_errand(self, activity: str) -> StopToken:
-        """Become busy with work that has workers of its own. The event is set when it should stop."""
-        self.release()
-        self.activity, self._errand = activity, StopToken()
-        self.changed.emit()
-        return self._errand
-
-    def adopt(self, report: "Report", supplied: "Mapping[str, Data]") -> None:
-        """Make an errand's finding the verdict, and what is exported."""
+    def set_verdict(self, report: "Report", supplied: "Mapping[str, Data]") -> None:
+        """Make a report what the banner shows, and what is exported."""
         self.report, self.supplied = report, supplied
         self.changed.emit()
 
-    def end_errand(self, errand: StopToken) -> None:
-        if errand is self._errand:
-            self.activity = self._errand = None
-            self.changed.emit()
+    def stop(self) -> None:
+        """Stop the job. What it has found by then is still shown."""
+        if self.job and self.busy:
+            self.job.cancel()
+            if self.session:
+                self.session.stop()
 
     def release(self) -> None:
-        """Give up the worker. A finished trial stays on show; one in progress is forgotten."""
-        if errand := self._errand:
-            errand.set()
-            self.end_errand(errand)
-        if session := self.session:
-            session.stop()
-            self._trials.submit(session.close)
-            if self.busy:
-                self.session = self.activity = self.report = None
-                self.changed.emit()
+        """Stop the job and end the worker. A finished trial stays on show; one in progress is forgotten."""
+        if self.session:
+            self.session.stop()
+            self._processes.add_chore(self.session.close)
+        if self.job and self.busy:
+            if self.in_series:
+                self.job.cancel()
+            else:
+                self.job.discard()
+                self.session = self.report = None
+            self.job = None
+            self.changed.emit()
 
     def close(self) -> None:
-        self._obsolete.set()
-        self.closed.emit()
-        if self.runner:
-            self.runner.save_pending()
         self.release()
+        discard_jobs(self)
+        self.closed.emit()
 
     def notice_change(self, stamps: Stamps) -> None:
+        """React to files that no longer match `stamps`."""
         if stamps is not self.stamps:
             return
         if self.inspection:
@@ -202,29 +224,42 @@ class Document(QObject):
         else:
             self.read()  # A file that could not be opened has nothing to lose, and may have finished downloading.
 
-    def _conclude(self, session: "Session", report: "Report", inputs: "Inputs | None") -> None:
-        from onnxscope.report import history
-
-        if session is not self.session or not self.inspection:
-            return
-        supplied = inputs.supplied if inputs else {}
-        self.activity, self.report, self.supplied = None, report, supplied
-        if session.model is not self.inspection.model:
-            self.inspection = self.inspection.with_model(session.model)
-        self.changed.emit()
-        self._trials.submit(lambda: history.remember(report, supplied), self._keep_hash)
-
-    def _keep_hash(self, kept: "Report") -> None:
-        if self.report and self.report.created == kept.created:
+    def _keep_hash(self, kept: "Report | UserError") -> None:
+        if self.report and not isinstance(kept, UserError) and self.report.created == kept.created:
             self.report = kept
 
-    def _refuse(self, session: "Session", error: UserError) -> None:
-        if session is self.session:
-            self.activity, self.problem = None, error
-            self.changed.emit()
+    def _on_worker_ended(self) -> None:
+        if self.session and not self.busy and self.session.died_while_idle:
+            self.run_step(Activity.EXAMINE_EXIT, _examine_exit)
 
-    def _on_worker_ended(self, session: "Session") -> None:
-        if session is self.session and not self.busy and session.died_while_idle:
-            from onnxscope.trial.run import trial_of
 
-            self.perform("Checking", lambda session: trial_of(session, session.idle_death()))
+def _check(model: Model, stop: StopToken) -> list[Finding]:
+    from onnxscope.model.findings.checker import check
+
+    return check(model, stop)
+
+
+def _load(session: "Session") -> "Trial":
+    from onnxscope.trial.run import run_trial_in
+
+    return run_trial_in(session)
+
+
+def _examine_exit(session: "Session") -> "Trial":
+    from onnxscope.trial.run import trial_of
+
+    return trial_of(session, session.idle_death())
+
+
+def _run_step(step: Step, session: "Session", inspection: Inspection) -> "tuple[Trial, Report]":
+    """A session outlives its jobs, so it is stopped through a token of its own."""
+    from onnxscope.report.record import report_of
+
+    trial = step(session)
+    return trial, report_of(trial, inspection)
+
+
+def _remember(report: "Report", supplied: "Mapping[str, Data]") -> "Report":
+    from onnxscope.report import history
+
+    return history.remember(report, supplied)

@@ -1,29 +1,23 @@
-"""Running one open model: its inputs as the user has them, what was made of those, and the latest results."""
+"""What the Run page shows of one open model: its inputs as the user has them, their preview, and the results."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
-from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.document import Activity, Document
+from onnxscope.gui.state.jobs import Job, is_active
+from onnxscope.gui.state.workspace import Workspace
 from onnxscope.model.graph import Model
 from onnxscope.tensors.auto.planner import Choice, Plan, Planner
-from onnxscope.tensors.data import Data
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.tensors.sources import sets
 from onnxscope.tensors.sources.resolve import OtherOutputs, resolve
 from onnxscope.tensors.sources.source import InputSet, Source
-from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.run import Trial, run_trial_in
-from onnxscope.trial.session import Session
-from onnxscope.trial.setup import Setup
-
-if TYPE_CHECKING:
-    from onnxscope.gui.state.workspace import Workspace
 
 _TYPING_PAUSE_MS = 250
 GENERAL = ""
@@ -40,41 +34,47 @@ class Preview(Record):
     problems: Mapping[str, UserError]
 
 
-class Results(Record):
-    setup: Setup
-    outcome: Outcome
-    outputs: Mapping[str, Data]
-    sample_rate: int | None
-
-
 class Runner(QObject):
+    """Holds a model's inputs and runs it on them. Get it from `runner_of`."""
+
     changed = Signal()
     replaced = Signal()
     """The whole input set is new, so the editors must show it afresh."""
 
-    def __init__(self, document: Document, workspace: "Workspace") -> None:
+    def __init__(self, document: Document, workspace: Workspace) -> None:
         super().__init__(document)
         self.document, self.workspace = document, workspace
         self.inputs = sets.recall(document.path)
         if self.inputs == InputSet() and document.inspection:
             self.inputs = sets.saved_beside(document.inspection.model)
         self.preview: Preview | None = None
-        self.results: Results | None = None
-        self.preparing = False
         self._model: Model | None = None
         self._found: tuple[InputSet, Planner, Choice] | None = None
-        self._latest = 0
+        self._previewing: Job[Preview] | None = None
+        self._preparing: Job[Preview] | None = None
         self._pause = QTimer(self, interval=_TYPING_PAUSE_MS, singleShot=True)
         self._pause.timeout.connect(self._on_pause)
+        document.closed.connect(self._save_pending)
+
+    @property
+    def preparing(self) -> bool:
+        """Whether the inputs are being read for `with_plan`."""
+        return is_active(self._preparing)
+
+    @property
+    def problem(self) -> UserError | None:
+        """The first thing that is wrong with the inputs."""
+        return next(iter(self.preview.problems.values()), None) if self.preview else None
 
     def follow_model(self) -> None:
         """Start over if the model has been read again. Results of another model or setup are dropped."""
         model = self.document.inspection.model if self.document.inspection else None
-        if self.results and (self.results.setup != self.workspace.setup or model is not self._model):
-            self.results = None
+        run = self.document.last_run
+        if run and (run.setup != self.workspace.setup or model is not self._model):
+            self.document.last_run = None
         if model and model is not self._model:
             self._model, self.preview = model, None
-            self._prepare()
+            self._previewing = self._start_preview()
 
     def set_source(self, name: str, source: Source | None) -> None:
         sources = {key: entry for key, entry in (self.inputs.sources | {name: source}).items() if entry}
@@ -92,29 +92,34 @@ class Runner(QObject):
         self.replaced.emit()
 
     def other_outputs(self) -> OtherOutputs:
-        others = (document.runner for document in self.workspace.documents if document.runner)
-        return {str(runner.document.path): runner.results.outputs for runner in others if runner.results}
+        """The latest outputs of every open model, by its path."""
+        return {str(other.path): other.last_run.outputs for other in self.workspace.documents if other.last_run}
 
     def run(self, repeats: int = 1) -> None:
         self.with_plan(lambda plan: self._start(plan, repeats))
 
     def with_plan(self, proceed: Callable[[Plan], None]) -> None:
         """Read the inputs again, as their files may have changed, and go on if all are sound."""
-        if not (self.document.busy or self.preparing):
-            self.preparing = True
-            self.changed.emit()
-            self._pause.stop()
-            self.save()
-            self._prepare(proceed)
+        if self.document.busy or self.preparing:
+            return
+        model = self._model
 
-    def planning(self) -> Callable[[], Plan]:
-        """A function for another thread, which gives the plan of the current inputs or says what is wrong."""
-        model, inputs, others = self._model, self.inputs, self.other_outputs()
-        known = self.preview.planner if self.preview else None
-        assert model
+        def finish(preview: Preview | UserError) -> None:
+            is_current = self.document is self.workspace.current and model is self._model
+            if isinstance(preview, Preview) and preview.plan and is_current and not self.document.busy:
+                proceed(preview.plan)
+
+        self._pause.stop()
+        self._save()
+        self._preparing = self._start_preview(finish)
+        self.changed.emit()
+
+    def plan_maker(self) -> Callable[[], Plan]:
+        """A function for another thread, which gives the plan of the current inputs or raises `UserError`."""
+        make_preview = self._preview_maker()
 
         def plan() -> Plan:
-            preview = _preview(known or Planner(model), inputs, others)
+            preview = make_preview()
             if not preview.plan:
                 raise UserError(str(next(iter(preview.problems.values()))), "It is on the Run page.")
             return preview.plan
@@ -123,18 +128,17 @@ class Runner(QObject):
 
     def start_of(self, plan: Plan) -> Choice:
         """Where the search begins: at what it found last time, if nothing has changed since."""
-        found = self._found
-        unchanged = found and found[:2] == (self.inputs, plan.planner) and not plan.request.supplied
-        return found[2] if found and unchanged else plan.first
+        if self._found and self._found[:2] == (self.inputs, plan.planner) and not plan.request.supplied:
+            return self._found[2]
+        return plan.first
 
-    def save(self) -> None:
-        path, inputs = self.document.path, self.inputs
-        self.workspace.stores.submit(lambda: sets.remember(path, inputs))
+    def _save(self) -> None:
+        self.workspace.stores.add_chore(partial(sets.remember, self.document.path, self.inputs))
 
-    def save_pending(self) -> None:
+    def _save_pending(self) -> None:
         if self._pause.isActive():
             self._pause.stop()
-            self.save()
+            self._save()
 
     def _edit(self, inputs: InputSet) -> None:
         if inputs != self.inputs:
@@ -142,53 +146,47 @@ class Runner(QObject):
             self._pause.start()
 
     def _on_pause(self) -> None:
-        self.save()
-        self._prepare()
+        self._save()
+        self._previewing = self._start_preview()
 
-    def _prepare(self, proceed: Callable[[Plan], None] | None = None) -> None:
+    def _preview_maker(self) -> Callable[[], Preview]:
         model, inputs, others = self._model, self.inputs, self.other_outputs()
-        assert model
         known = self.preview.planner if self.preview else None
-        self._latest += 1
-        request = self._latest
+        assert model
+        return lambda: _preview(known or Planner(model), inputs, others)
 
-        def finish(preview: Preview | None) -> None:
-            if self.document not in self.workspace.documents:
-                return
-            if request == self._latest and preview:
+    def _start_preview(self, then: Callable[[Preview | UserError], None] = lambda _: None) -> Job[Preview]:
+        model, inputs, make_preview = self._model, self.inputs, self._preview_maker()
+
+        def finish(preview: Preview | UserError) -> None:
+            if isinstance(preview, Preview) and model is self._model and inputs is self.inputs:
                 self.preview = preview
-            if proceed:
-                self.preparing = False
-                is_current = (
-                    self.document is self.workspace.current and self.document.inspection and model is self._model
-                )
-                if preview and preview.plan and is_current and not self.document.busy:
-                    proceed(preview.plan)
+            then(preview)
             self.changed.emit()
 
-        in_background(lambda: _preview(known or Planner(model), inputs, others), finish, lambda _: finish(None))
+        return Job(self, lambda _: make_preview(), finish, replaces=self._previewing).start()
 
     def _start(self, plan: Plan, repeats: int) -> None:
-        document, inputs, start = self.document, self.inputs, self.start_of(plan)
+        document, inputs = self.document, self.inputs
         if not (document.session and document.session.ready):
             document.start_session(self.workspace.setup, self.workspace.limits)
-        setup = self.workspace.setup
-        trials: list[Trial] = []
 
-        def step(session: Session) -> Trial:
-            trials.append(run_trial_in(session, plan, repeats=repeats, start=start))
-            return trials[-1]
-
-        def finish() -> None:
-            self.results, trial = None, trials[-1]
+        def finish(trial: Trial) -> None:
+            document.last_run = None
             if trial.inputs and self.preview and inputs == self.inputs:
                 self.preview = replace(self.preview, feeds=trial.inputs.feeds, sizes=trial.inputs.sizes)
             if trial.outcome.worked and trial.choice:
-                self._found = inputs, plan.planner, trial.choice
-                self.results = Results(setup, trial.outcome, trial.outputs, plan.planner.sample_rate)
-            self.changed.emit()
+                self._found, document.last_run = (inputs, plan.planner, trial.choice), replace(trial, inputs=None)
 
-        document.perform("Running", step, finish)
+        step = partial(run_trial_in, inputs=plan, repeats=repeats, start=self.start_of(plan))
+        document.run_step(Activity.RUN, step, finish)
+
+
+def runner_of(document: Document, workspace: Workspace) -> Runner:
+    """Return the document's runner, which is made on first use."""
+    runner = document.findChild(Runner) or Runner(document, workspace)
+    runner.follow_model()
+    return runner
 
 
 def _preview(planner: Planner, inputs: InputSet, others: OtherOutputs) -> Preview:
@@ -204,6 +202,5 @@ def _preview(planner: Planner, inputs: InputSet, others: OtherOutputs) -> Previe
         plan = Plan(planner, request)
         return Preview(planner, None if problems else plan, plan.feeds(plan.first), plan.sizes(plan.first), problems)
     except UserError as error:
-        return Preview(
-            planner, None, (), (), problems | {error.name if isinstance(error, InputError) else GENERAL: error}
-        )
+        name = error.name if isinstance(error, InputError) else GENERAL
+        return Preview(planner, None, (), (), problems | {name: error})

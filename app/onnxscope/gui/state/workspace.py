@@ -1,10 +1,9 @@
 """The open models, which of them is selected, and the setup that they load under."""
 
-import importlib
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,30 +11,29 @@ from onnxscope.base import settings
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute
 from onnxscope.base.records import replace
-from onnxscope.gui.state.catalogue import Catalogue
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.inbox import Inbox
-from onnxscope.gui.state.tasks import Lane, in_background
+from onnxscope.gui.state.imported_items import ImportedItems
+from onnxscope.gui.state.jobs import Job, JobQueue, discard_jobs
+from onnxscope.gui.state.runtime_list import RuntimeList
 from onnxscope.model.discover import find_models
 from onnxscope.model.inspection import Stamps, have_changed
 from onnxscope.report.incoming import Kind, kind_of
 from onnxscope.runtimes.runtime import Runtime, bundled
 from onnxscope.trial.setup import Limits, Provider, Setup
 
-if TYPE_CHECKING:
-    from onnxscope.gui.state.runner import Runner
-
-_LOOK_AT_DISK_MS = 1000
+_DISK_POLL_MS = 1000
 # The page and the start of the load come first, and stepping through the list starts no checker.
 _CHECK_AFTER_MS = 700
 
 
 class Workspace(QObject):
+    """The root of the window's state. `autoload` loads a model when it is selected, and `check` runs onnx's checker."""
+
     added = Signal(Document)
     removed = Signal(Document)
     changed = Signal()
     """The selection, the selected model or the setup has changed."""
-    refused = Signal(UserError)
+    open_failed = Signal(UserError)
     graph_wanted = Signal()
 
     def __init__(self, *, autoload: bool = True, check: bool = True) -> None:
@@ -44,38 +42,40 @@ class Workspace(QObject):
         self.current: Document | None = None
         self.setup, self.limits = Setup(), Limits()
         self.searches = 0
-        # One lane for all trials, so that there is one worker at a time.
-        self.trials = Lane()
-        self.stores = Lane()
-        self.catalogue = Catalogue(self)
-        self.catalogue.changed.connect(self._on_catalogue_changed)
-        self.inbox = Inbox(self, self.trials)
-        self.inbox.changed.connect(self.changed)
-        self.inbox.installed.connect(self.catalogue.refresh)
+        self._selected_in_series = False
+        self.processes = JobQueue()
+        """Every job that starts a worker or any other child process, so that none overlaps a timed run."""
+        self.stores = JobQueue()
+        """Writes to the settings and the remembered inputs, in order."""
+        self.runtime_list = RuntimeList(self, self.processes)
+        self.runtime_list.changed.connect(self._on_runtime_list_changed)
+        self.imported = ImportedItems(self, self.processes)
+        self.imported.changed.connect(self.changed)
+        self.imported.installed.connect(self.runtime_list.refresh)
         self._autoload, self.checks = autoload, check
-        self._disk_timer = QTimer(self, interval=_LOOK_AT_DISK_MS, singleShot=True)
-        self._disk_timer.timeout.connect(self._look_at_disk)
+        self._disk_timer = QTimer(self, interval=_DISK_POLL_MS, singleShot=True)
+        self._disk_timer.timeout.connect(self._poll_disk)
         self._disk_timer.start()
         self._check_timer = QTimer(self, interval=_CHECK_AFTER_MS, singleShot=True)
         self._check_timer.timeout.connect(self._check_current)
-        self._closed = False
         if autoload:
             # Now, while nothing else needs the cores: loading numpy holds the GIL.
-            in_background(lambda: [importlib.import_module(name) for name in ("onnxscope.report.record", "numpy")])
+            Job(self, lambda _: [import_module(name) for name in ("onnxscope.report.record", "numpy")]).start()
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, reports and logs, and the models in folders. The first one found is selected."""
         if paths:
-            self.stores.submit(partial(settings.remember_recent, paths[: settings.RECENT_KEPT]))
+            self.stores.add_chore(partial(settings.remember_recent, paths[: settings.RECENT_KEPT]))
             self.searches += 1
             self.changed.emit()
-            in_background(partial(_search, paths), self._on_found, lambda error: self._on_found(([], [], [error])))
+            Job(self, lambda _: _search(paths), self._on_found).start()
 
     def select(self, document: Document | None) -> None:
+        """Show another model. The one before gives up its worker, but its Compare or Diagnose goes on."""
         if document is self.current:
             return
         previous, self.current = self.current, document
-        if previous:
+        if previous and not previous.in_series:
             previous.release()
         if document and document.unread:
             document.read()
@@ -93,7 +93,7 @@ class Workspace(QObject):
         self._read_next()
 
     def close_all(self) -> None:
-        self.inbox.close(self.inbox.overview)
+        self.imported.close(self.imported.overview)
         self.select(None)
         documents, self.documents = self.documents, []
         for document in documents:
@@ -113,16 +113,9 @@ class Workspace(QObject):
     def show_node(self, label: str, along_with: Sequence[str] = ()) -> None:
         if self.current:
             self.current.node_to_show, self.current.nodes_to_select = label, along_with
-            self.inbox.select(None)
+            self.imported.select(None)
             self.graph_wanted.emit()
             self.changed.emit()
-
-    def runner_of(self, document: Document) -> "Runner":
-        from onnxscope.gui.state.runner import Runner
-
-        document.runner = document.runner or Runner(document, self)
-        document.runner.follow_model()
-        return document.runner
 
     def configure(self, setup: Setup, limits: Limits) -> None:
         self.setup, self.limits = setup, limits
@@ -136,26 +129,24 @@ class Workspace(QObject):
         self.configure(replace(self.setup, providers=providers), self.limits)
 
     def shut_down(self) -> None:
-        self._closed = True
+        """Stop every job, and wait for the workers to end and the stores to be written."""
         self._disk_timer.stop()
         self._check_timer.stop()
         for document in self.documents:
             document.close()
-        self.inbox.shut_down()
-        self.catalogue.shut_down()
-        self.trials.finish(seconds=10)
-        self.stores.finish(seconds=10)
+        discard_jobs(self)
+        self.processes.drain(seconds=10)
+        self.stores.drain(seconds=10)
 
-    def _on_catalogue_changed(self) -> None:
+    def _on_runtime_list_changed(self) -> None:
         """The runtime in use may have been removed, or have gained a plugin."""
-        if (used := self.setup.runtime) and used not in self.catalogue.runtimes:
-            self.use_runtime(next((entry for entry in self.catalogue.runtimes if entry.name == used.name), bundled()))
+        if (used := self.setup.runtime) and used not in self.runtime_list.runtimes:
+            same_name = (entry for entry in self.runtime_list.runtimes if entry.name == used.name)
+            self.use_runtime(next(same_name, bundled()))
 
-    def _on_found(self, result: tuple[list[Path], list[Path], list[UserError]]) -> None:
-        paths, from_elsewhere, refusals = result
+    def _on_found(self, result: tuple[list[Path], list[Path], list[UserError]] | UserError) -> None:
+        paths, reports_and_logs, errors = ([], [], [result]) if isinstance(result, UserError) else result
         self.searches -= 1
-        if self._closed:
-            return
         known = {document.path: document for document in self.documents}
         documents = [known.get(path) or self._add(path) for path in dict.fromkeys(paths)]
         if documents:
@@ -163,18 +154,17 @@ class Workspace(QObject):
                 documents[0].read()
             self.select(documents[0])
             # A log stays in front, since it is about to check the model.
-            if not (self.inbox.current and self.inbox.current.checks_models):
-                self.inbox.select(None)
-        if from_elsewhere:
-            self.inbox.open(from_elsewhere)
-        for refusal in refusals:
-            self.refused.emit(refusal)
+            if not (self.imported.current and self.imported.current.checks_models):
+                self.imported.select(None)
+        if reports_and_logs:
+            self.imported.open(reports_and_logs)
+        for error in errors:
+            self.open_failed.emit(error)
         self._read_next()
         self.changed.emit()
 
     def _add(self, path: Path) -> Document:
-        document = Document(path, self.trials)
-        document.setParent(self)
+        document = Document(self, path, self.processes)
         document.was_read.connect(self._on_read)
         document.changed.connect(self._on_document_changed)
         self.documents.append(document)
@@ -182,7 +172,10 @@ class Workspace(QObject):
         return document
 
     def _on_document_changed(self) -> None:
-        if self.sender() is self.current:
+        if self.current and self.sender() is self.current:
+            if self._selected_in_series and not self.current.in_series:
+                self._selected_in_series = False
+                QTimer.singleShot(0, self, self._start_on_current)
             self.changed.emit()
 
     def _on_read(self) -> None:
@@ -191,15 +184,14 @@ class Workspace(QObject):
         self._read_next()
 
     def _read_next(self) -> None:
-        if not any(document.reading for document in self.documents):
-            for document in self.documents:
-                if document.unread:
-                    return document.read()
-        return None
+        unread = next((document for document in self.documents if document.unread), None)
+        if unread and not any(document.reading and not document.waiting for document in self.documents):
+            unread.read()
 
     def _start_on_current(self) -> None:
         document = self.current
-        if document and document.inspection:
+        self._selected_in_series = document is not None and document.in_series  # A load would cancel it.
+        if document and document.inspection and not document.in_series:
             # A verdict must not stand under a setup that it was not reached with.
             session = document.session
             outdated = session is not None and (session.setup, session.limits) != (self.setup, self.limits)
@@ -213,32 +205,32 @@ class Workspace(QObject):
         if self.current:
             self.current.check()
 
-    def _look_at_disk(self) -> None:
+    def _poll_disk(self) -> None:
         watched = [(entry, entry.stamps) for entry in self.documents if not entry.stale]
 
-        def finish(changed: list[tuple[Document, Stamps]]) -> None:
-            for document, stamps in changed:
-                if document in self.documents:
-                    document.notice_change(stamps)
-            if not self._closed:
-                self._disk_timer.start()
+        def finish(changed: list[tuple[Document, Stamps]] | UserError) -> None:
+            self._disk_timer.start()
+            if not isinstance(changed, UserError):
+                for document, stamps in changed:
+                    if document in self.documents:
+                        document.notice_change(stamps)
 
         # Polling, unlike a watcher, also sees a replaced file, a link's target and a network drive.
-        in_background(lambda: [entry for entry in watched if have_changed(entry[1])], finish)
+        Job(self, lambda _: [entry for entry in watched if have_changed(entry[1])], finish).start()
 
 
 def _search(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[UserError]]:
     found: list[Path] = []
-    from_elsewhere: list[Path] = []
-    refusals = []
+    reports_and_logs: list[Path] = []
+    errors = []
     for path in paths:
         try:
             if kind_of(absolute(path)) is Kind.MODEL:
                 found += find_models(path)
-            elif absolute(path) not in from_elsewhere:
-                from_elsewhere.append(absolute(path))
+            elif absolute(path) not in reports_and_logs:
+                reports_and_logs.append(absolute(path))
         except UserError as error:
-            refusals.append(error)
+            errors.append(error)
         except OSError:
             found.append(path)  # Reading it will name the cause.
-    return found, from_elsewhere, refusals
+    return found, reports_and_logs, errors

@@ -18,9 +18,8 @@ from onnxscope.tensors.npy import portable
 _WINDOW = 200_000
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
-_DISPLAY, _ALIGNMENT, _COLOUR, _FULL = map(
-    int, (_Role.DisplayRole, _Role.TextAlignmentRole, _Role.ForegroundRole, FULL_TEXT)
-)
+_DISPLAY, _ALIGNMENT, _COLOUR = map(int, (_Role.DisplayRole, _Role.TextAlignmentRole, _Role.ForegroundRole))
+_FULL = int(FULL_TEXT)
 
 
 class _Cells(QAbstractTableModel):
@@ -42,7 +41,8 @@ class _Cells(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
         if role == _DISPLAY:
-            return str(section + self._origin[orientation == Qt.Orientation.Horizontal])
+            top, left = self._origin
+            return str(section + (left if orientation == Qt.Orientation.Horizontal else top))
         return RIGHT if role == _ALIGNMENT else None
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
@@ -69,10 +69,8 @@ class GridView(TensorView):
         self.table = CopyableView("Values", self._cells)
         self.table.verticalHeader().show()
         self.table.horizontalHeader().setDefaultSectionSize(92)
-        self.top, self.left = (
-            named(QSpinBox(prefix="from row "), "First row"),
-            named(QSpinBox(prefix="from column "), "First column"),
-        )
+        self.top = named(QSpinBox(prefix="from row "), "First row")
+        self.left = named(QSpinBox(prefix="from column "), "First column")
         for box in (self.top, self.left):
             box.setSingleStep(_WINDOW)
             box.valueChanged.connect(self._show_window)

@@ -6,7 +6,7 @@ from PySide6.QtGui import QHelpEvent, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from onnxscope.gui.viewers.view import TensorView, last_long_axes
-from onnxscope.gui.widgets.basics import Label, column
+from onnxscope.gui.widgets.basics import Grow, Label, column
 from onnxscope.tensors import views
 from onnxscope.tensors.data import Array
 from onnxscope.tensors.figures import format_number
@@ -48,10 +48,7 @@ class _PictureView(TensorView):
     def __init__(self, *, keep_aspect: bool) -> None:
         super().__init__()
         self.canvas, self.legend = _Canvas(keep_aspect=keep_aspect), Label("", "muted", wrap=True)
-        layout = column(gap=4)
-        layout.addWidget(self.canvas, 1)
-        layout.addWidget(self.legend)
-        self.setLayout(layout)
+        self.setLayout(column(Grow(self.canvas), self.legend, gap=4))
 
     def show_plane(self, plane: Array) -> None:
         def draw(result: tuple[Array, str]) -> None:
@@ -96,8 +93,10 @@ def _pixels(plane: Array) -> tuple[Array, str]:
     else:
         pixels, bad = unit * 255, np.asarray(bad.any(axis=-1))
     pixels[bad] = _NOT_FINITE
-    legend = (
-        f"{plane.shape[0]:,} × {plane.shape[1]:,}, from {format_number(low)} (dark) to {format_number(high)} (light)"
-    )
-    legend += ". Red is NaN or infinite" * bool(bad.any()) + ". Thinned to fit" * (thinned.shape != plane.shape)
-    return np.ascontiguousarray(pixels, np.uint8), legend + "."
+    size = f"{plane.shape[0]:,} × {plane.shape[1]:,}"
+    legend = f"{size}, from {format_number(low)} (dark) to {format_number(high)} (light)."
+    if bad.any():
+        legend += " Red is NaN or infinite."
+    if thinned.shape != plane.shape:
+        legend += " Thinned to fit."
+    return np.ascontiguousarray(pixels, np.uint8), legend

@@ -6,7 +6,6 @@ import numpy as np
 from PySide6.QtWidgets import QSpinBox
 
 from onnxscope.gui.dialogs import prompts
-from onnxscope.gui.state.tasks import in_background
 from onnxscope.gui.viewers.view import TensorView
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
 from onnxscope.gui.widgets.table import Table
@@ -40,9 +39,8 @@ class TopView(TensorView):
         self.compute(lambda: views.top(scores, count), self._draw)
 
     def _draw(self, best: list[tuple[int, float]]) -> None:
-        self.table.set_rows(
-            [(str(index), self._labels.get(index, ""), format_number(score), "") for index, score in best]
-        )
+        rows = [(str(index), self._labels.get(index, ""), format_number(score), "") for index, score in best]
+        self.table.set_rows(rows)
         self.table.setColumnHidden(1, not self._labels)
         scores = np.nan_to_num([score for _, score in best], posinf=0, neginf=0)
         self.table.set_bars(3, (scores - scores.min(initial=0)).tolist())
@@ -57,4 +55,4 @@ class TopView(TensorView):
             self._labels = labels
             self._rank()
 
-        in_background(lambda: views.read_labels(path), take, lambda error: prompts.refuse(self, error))
+        prompts.start_job(self, lambda: views.read_labels(path), take)

@@ -1,11 +1,12 @@
 """What the views have in common."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtWidgets import QWidget
 
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.base.errors import UserError
+from onnxscope.gui.state.jobs import Job, is_active
 from onnxscope.tensors.data import Array
 
 T = TypeVar("T")
@@ -14,8 +15,11 @@ T = TypeVar("T")
 class TensorView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.is_drawn = True
-        self._latest = 0
+        self._job: Job[Any] | None = None
+
+    @property
+    def is_drawn(self) -> bool:
+        return not is_active(self._job)
 
     def axes_shown(self, array: Array) -> tuple[int, ...]:
         """The axes that it shows at once. The viewer picks one index of each of the others."""
@@ -26,15 +30,12 @@ class TensorView(QWidget):
 
     def compute(self, work: Callable[[], T], draw: Callable[[T], None]) -> None:
         """A large tensor takes a while to read. Only the answer to the latest request is drawn."""
-        self._latest += 1
-        self.is_drawn, request = False, self._latest
 
-        def finish(result: T) -> None:
-            if request == self._latest:
+        def finish(result: T | UserError) -> None:
+            if not isinstance(result, UserError):
                 draw(result)
-                self.is_drawn = True
 
-        in_background(work, finish)
+        self._job = Job(self, lambda _: work(), finish, replaces=self._job).start()
 
 
 def last_long_axes(array: Array, count: int) -> tuple[int, ...]:

@@ -9,7 +9,8 @@ from onnxscope.gui.viewers.grid import GridView
 from onnxscope.gui.viewers.picture import HeatMapView, ImageView
 from onnxscope.gui.viewers.top import TopView
 from onnxscope.gui.viewers.view import TensorView
-from onnxscope.gui.widgets.basics import STRETCH, Label, column, named, panel, pass_drops_up, row, swap
+from onnxscope.gui.widgets.basics import STRETCH, Grow, Label, column, named, panel, row, swap
+from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.tensors.data import Array, Data
 from onnxscope.tensors.save import DEFAULT_SAMPLE_RATE
 from onnxscope.tensors.views import View, suitable_views
@@ -42,8 +43,7 @@ class TensorViewer(QWidget):
         self.item = named(QSpinBox(prefix="item "), "Item of the sequence")
         self._index_row = QWidget()
         self._stack = QStackedWidget()
-        self._layout = column(row(self.tabs, STRETCH, self.item, *tools), self._index_row, gap=4)
-        self._layout.addWidget(self._stack, 1)
+        self._layout = column(row(self.tabs, STRETCH, self.item, *tools), self._index_row, Grow(self._stack), gap=4)
         self.setLayout(self._layout)
         self.tabs.currentChanged.connect(self._on_tab_changed)
         self.item.valueChanged.connect(self._offer_views)

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -26,7 +26,17 @@ GAP = 8
 MARGIN = 12
 STRETCH = None
 W = TypeVar("W", bound=QWidget)
-Item = QWidget | QLayout | None
+Margin = int | tuple[int, int, int, int]
+"""The same on all sides, or left, top, right and bottom."""
+
+
+class Grow(NamedTuple):
+    """Marks the item of a `row` or a `column` that takes the spare room."""
+
+    item: QWidget | QLayout
+
+
+Item = QWidget | QLayout | Grow | None
 
 
 class Label(QLabel):
@@ -101,7 +111,7 @@ def named(widget: W, name: str) -> W:
     return widget
 
 
-def still_under_the_wheel(widget: W) -> W:
+def ignoring_wheel(widget: W) -> W:
     """For a control in a scrolling list: the wheel scrolls the list, and does not change the control."""
     widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     widget.installEventFilter(_WheelGuard(widget))
@@ -115,11 +125,11 @@ class _WheelGuard(QObject):
         return is_wheel
 
 
-def row(*items: Item, margin: int = 0, gap: int = GAP) -> QBoxLayout:
+def row(*items: Item, margin: Margin = 0, gap: int = GAP) -> QBoxLayout:
     return _fill(QHBoxLayout(), items, margin, gap)
 
 
-def column(*items: Item, margin: int = 0, gap: int = GAP) -> QBoxLayout:
+def column(*items: Item, margin: Margin = 0, gap: int = GAP) -> QBoxLayout:
     return _fill(QVBoxLayout(), items, margin, gap)
 
 
@@ -167,21 +177,15 @@ def tooltip(text: str) -> str:
     return f"<p style='white-space:pre-wrap'>{html.escape(printable(shorten(text, 1500)))}</p>" if text else ""
 
 
-def pass_drops_up(parent: QWidget) -> None:
-    """Text boxes and plots swallow drops that are meant for what is around them."""
-    for child in parent.findChildren(QWidget):
-        if child.acceptDrops() and not child.property("takes_files"):
-            child.setAcceptDrops(False)
-
-
-def _fill(layout: QBoxLayout, items: tuple[Item, ...], margin: int, gap: int) -> QBoxLayout:
-    layout.setContentsMargins(margin, margin, margin, margin)
+def _fill(layout: QBoxLayout, items: tuple[Item, ...], margin: Margin, gap: int) -> QBoxLayout:
+    layout.setContentsMargins(*((margin,) * 4 if isinstance(margin, int) else margin))
     layout.setSpacing(gap)
-    for item in items:
+    for entry in items:
+        item, stretch = (entry.item, 1) if isinstance(entry, Grow) else (entry, 0)
         if item is None:
             layout.addStretch(1)
         elif isinstance(item, QLayout):
-            layout.addLayout(item)
+            layout.addLayout(item, stretch)
         else:
-            layout.addWidget(item)
+            layout.addWidget(item, stretch)
     return layout

@@ -15,9 +15,9 @@ class EmptyState(QWidget):
             label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         icon_row, action_row = row(STRETCH, self._icon, STRETCH), row(STRETCH, *actions, STRETCH)
         self.setLayout(column(STRETCH, icon_row, self.title, self.advice, action_row, STRETCH, margin=16))
-        self.say(icon, title, advice)
+        self.show_message(icon, title, advice)
 
-    def say(self, icon: str, title: str, advice: str = "", tone: str = "faint") -> None:
+    def show_message(self, icon: str, title: str, advice: str = "", tone: str = "faint") -> None:
         self._icon.set_icon(icon, tone)
         self.title.setText(title)
         self.advice.setText(advice)

@@ -18,7 +18,7 @@ def frames_card(title: str, frames: Sequence[Frame]) -> Card:
     table = Table(title, ["#", "Module and offset", "Symbol, or a hint"], stretch=2, numbers=[0], most_rows=14)
     table.set_rows([(at, _PYTHON_TAG.sub("", place), hint) for at, place, hint in frame_rows(frames)])
     table.setColumnWidth(1, min(table.columnWidth(1), 300))
-    table.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
+    table.select_by_row()
     table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
     card = Card(title, table)
     card.note.setText("innermost first")

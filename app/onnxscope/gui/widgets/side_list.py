@@ -19,8 +19,8 @@ class SideList(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.addActions(menu)
-        self.itemSelectionChanged.connect(self._announce)
+        self.itemSelectionChanged.connect(self._emit_chosen)
 
-    def _announce(self) -> None:
+    def _emit_chosen(self) -> None:
         for item in self.selectedItems():
             self.chosen.emit(self.row(item))

@@ -37,14 +37,17 @@ class CopyableView(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
         self.horizontalHeader().setHighlightSections(False)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        for text, key, slot in (
-            ("Copy", QKeySequence.StandardKey.Copy, self.copy),
-            ("Select all", QKeySequence.StandardKey.SelectAll, self.selectAll),
-        ):
+        keys = QKeySequence.StandardKey
+        for text, key, slot in (("Copy", keys.Copy, self.copy), ("Select all", keys.SelectAll, self.selectAll)):
             action = QAction(text, self, shortcutContext=Qt.ShortcutContext.WidgetShortcut)
             action.setShortcut(key)
             action.triggered.connect(slot)
             self.addAction(action)
+
+    def select_by_row(self, *, single: bool = False) -> None:
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        if single:
+            self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
 
     def copy(self) -> None:
         """Copy the selection as tab-separated lines."""
@@ -82,7 +85,6 @@ class Table(CopyableView):
         self.horizontalHeader().setVisible(any(headers))
         self.horizontalHeader().setResizeContentsPrecision(100)
         self.horizontalHeader().setSectionResizeMode(stretch, QHeaderView.ResizeMode.Stretch)
-        self._has_header = any(headers)
         if most_rows:
             self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
@@ -99,7 +101,8 @@ class Table(CopyableView):
             self.setColumnWidth(column, min(wanted, _WIDEST_FITTED))
         if self._most_rows:
             height = min(len(rows), self._most_rows) * self.verticalHeader().defaultSectionSize()
-            self.setFixedHeight(height + header.sizeHint().height() * self._has_header + 2)
+            header_height = 0 if header.isHidden() else header.sizeHint().height()
+            self.setFixedHeight(height + header_height + 2)
 
     def set_icon(self, row: int, column: int, icon: QIcon) -> None:
         if item := self.items.item(row, column):

@@ -41,16 +41,13 @@ class LatencyChart(_Chart):
 
     def redraw(self) -> None:
         self.canvas.clear()
-        timed = [
-            (i, row, row.outcome.latency_ms) for i, row in enumerate(self.comparison.rows) if row.outcome.latency_ms
-        ]
+        timed = [(i, row, latency) for i, row in enumerate(self.comparison.rows) if (latency := row.outcome.latency_ms)]
         for line, (index, row, latency) in enumerate(timed):
             y, brush = [line + 0.72], theme.colour(self.tone(index))
             self.canvas.addItem(pg.BarGraphItem(x0=[0], x1=[latency.median], y=y, height=0.3, brush=brush, pen=brush))
             self.canvas.addItem(pg.PlotCurveItem([latency.p25, latency.p75], y * 2, pen=self.pen("text", 2)))
-            self.canvas.addItem(
-                pg.ScatterPlotItem([latency.p95], y, symbol="d", size=7, pen=None, brush=theme.colour("text"))
-            )
+            p95 = pg.ScatterPlotItem([latency.p95], y, symbol="d", size=7, pen=None, brush=theme.colour("text"))
+            self.canvas.addItem(p95)
             self.write(f"{row.setup.title}: {format_duration(latency.median / 1000)}", 0, line + 0.62, (0, 1))
         end = 1.08 * max((latency.p95 for _, _, latency in timed), default=1) or 1
         self.canvas.setRange(xRange=(0, end), yRange=(0, max(len(timed), 3)), padding=0)

@@ -24,10 +24,8 @@ class MethodDialog(Dialog):
         self.repeats = QSpinBox(minimum=1, maximum=1_000_000)
         self.repeats.setSpecialValueText("about two seconds of them")
         self.repeats.setValue(method.repeats or 1)
-        self.profile, self.divergence = (
-            QCheckBox("Profile each setup, in a separate run"),
-            QCheckBox("Find where results first differ"),
-        )
+        self.profile = QCheckBox("Profile each setup, in a separate run")
+        self.divergence = QCheckBox("Find where results first differ")
         self.profile.setChecked(method.profile)
         self.divergence.setChecked(method.find_divergence)
         self._note = Label("Two values agree within absolute + relative × |baseline|.", "muted")
@@ -44,22 +42,15 @@ class MethodDialog(Dialog):
         self.setMinimumWidth(540)
 
     def _confirm(self) -> None:
-        texts = [box.text().strip() for box in (self.relative, self.absolute)]
-        bounds = [parse_number(text, decimal_comma="," in text) for text in texts]
-        if any(
-            text and not (bound is not None and 0 <= bound < math.inf)
-            for text, bound in zip(texts, bounds, strict=True)
-        ):
-            self._note.setText("A tolerance is a number from 0 up, such as 1e-3.")
-            restyle(self._note, "role", "bad")
-            return
-        self._apply(
-            replace(
-                self._method,
-                tolerance=Tolerance(*bounds),
-                repeats=self.repeats.value() if self.repeats.value() > 1 else None,
-                profile=self.profile.isChecked(),
-                find_divergence=self.divergence.isChecked(),
-            )
-        )
+        bounds = []
+        for text in (self.relative.text().strip(), self.absolute.text().strip()):
+            bound = parse_number(text, decimal_comma="," in text)
+            if text and (bound is None or not 0 <= bound < math.inf):
+                self._note.setText("A tolerance is a number from 0 up, such as 1e-3.")
+                restyle(self._note, "role", "bad")
+                return
+            bounds.append(bound)
+        repeats = self.repeats.value() if self.repeats.value() > 1 else None
+        method = replace(self._method, tolerance=Tolerance(*bounds), repeats=repeats)
+        self._apply(replace(method, profile=self.profile.isChecked(), find_divergence=self.divergence.isChecked()))
         self.accept()

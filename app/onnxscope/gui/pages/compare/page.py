@@ -1,10 +1,11 @@
+"""The Compare page: a table of setups, and the selected one in detail."""
+
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QTableView
 
-from onnxscope.base.files import check_destination
 from onnxscope.compare import wording
 from onnxscope.compare.comparer import Method
 from onnxscope.gui import theme
@@ -14,15 +15,16 @@ from onnxscope.gui.dialogs.options import OptionsDialog
 from onnxscope.gui.pages.compare.details import RowDetails
 from onnxscope.gui.pages.compare.method import MethodDialog
 from onnxscope.gui.pages.page import Page
-from onnxscope.gui.state.comparing import Comparing
-from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.standing import BY_STATUS
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.compare_state import CompareState
+from onnxscope.gui.state.document import Activity, Document
+from onnxscope.gui.state.exports import write_comparison
+from onnxscope.gui.state.runner import runner_of
+from onnxscope.gui.state.status_badge import BY_STATUS
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, panel, pass_drops_up, restyle, row
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Grow, Label, button, column, panel, restyle, row
+from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.gui.widgets.empty import EmptyState
 from onnxscope.gui.widgets.table import Table
-from onnxscope.report import comparison as exports
 from onnxscope.trial.setup import Setup
 
 _EXPORTS = "Markdown (*.md);;CSV (*.csv);;JSON (*.json)"
@@ -36,7 +38,7 @@ class ComparePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._method = workspace, Method(profile=True)
-        self.state: Comparing | None = None
+        self.state: CompareState | None = None
         self._shown: object = None
         self._start_when_idle = False
         self.compare = button("Compare", self.start, primary=True)
@@ -51,26 +53,23 @@ class ComparePage(Page):
         self.export = button("Export…", self._ask_where)
         self.summary = Label(wrap=True)
         self.table = Table("Setups", wording.HEADERS, numbers=wording.NUMBER_COLUMNS, most_rows=5)
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.table.select_by_row(single=True)
         self.table.selectionModel().currentRowChanged.connect(self._show_row)
         self.table.doubleClicked.connect(self._for_a_row[0].click)
         self.details = RowDetails(self._export_report)
         self._empty = EmptyState("play", "Press Compare", _HOW)
         bar = row(self.compare, self._add, *self._for_a_row, STRETCH, self._node, self._method_button, self.export)
-        layout = column(bar, self.summary, self.table, margin=MARGIN)
-        layout.addWidget(self.details, 1)
-        layout.addWidget(self._empty, 1)
+        layout = column(bar, self.summary, self.table, Grow(self.details), Grow(self._empty), margin=MARGIN)
         self.setLayout(column(panel(layout, "surface")))
         pass_drops_up(self)
 
     @property
-    def wants_the_height(self) -> bool:
+    def needs_full_height(self) -> bool:
         return True
 
     def show_document(self, document: Document) -> None:
-        runner = self._workspace.runner_of(document)
-        state = runner.findChild(Comparing) or Comparing(runner, self._workspace)
+        runner = runner_of(document, self._workspace)
+        state = runner.findChild(CompareState) or CompareState(runner)
         if state is not self.state:
             self.state, self._start_when_idle = state, False
             state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
@@ -78,7 +77,7 @@ class ComparePage(Page):
 
     def start(self) -> None:
         if self.state:
-            self._start_when_idle = self.state.runner.document.activity == "Loading"
+            self._start_when_idle = self.state.runner.document.activity is Activity.LOAD
             self.state.start(self._method)
 
     @property
@@ -100,30 +99,35 @@ class ComparePage(Page):
             control.setEnabled(idle and bool(state.setups))
         self._node.setVisible(state.comparison.divergence is not None)
         self.export.setEnabled(idle and bool(rows))
-        problems = [*(runner.preview.problems.values() if runner.preview else ())]
-        problem = state.problem or (problems and f"{problems[0]} It is on the Run page.")
-        text = f"{state.progress}…" if state.running else problem or " ".join(wording.conclusions(state.comparison))
-        self.summary.show_text(str(text))
-        restyle(self.summary, "role", "muted" if state.running else "bad" if problem else "heading")
+        self._show_summary(state)
         self.table.setVisible(bool(state.setups))
-        self._empty.say(
-            *(
-                ("busy", "Comparing…", "Stop keeps what is known by then.")
-                if state.running
-                else ("play", "Press Compare", _HOW)
-            )
-        )
+        if state.running:
+            self._empty.show_message("busy", "Comparing…", "Stop keeps what is known by then.")
+        else:
+            self._empty.show_message("play", "Press Compare", _HOW)
         if self._start_when_idle and not runner.document.busy:
             self.start()
 
-    def _fill(self, state: Comparing) -> None:
+    def _show_summary(self, state: CompareState) -> None:
+        if state.running:
+            text, role = "" if state.runner.document.waiting else f"{state.progress}…", "muted"
+        elif state.problem:
+            text, role = str(state.problem), "bad"
+        elif state.runner.problem:
+            text, role = f"{state.runner.problem} It is on the Run page.", "bad"
+        else:
+            text, role = " ".join(wording.conclusions(state.comparison)), "heading"
+        self.summary.show_text(text)
+        restyle(self.summary, "role", role)
+
+    def _fill(self, state: CompareState) -> None:
         comparison, position = state.comparison, self._position
         done = [wording.cells(comparison, index) for index in range(len(comparison.rows))]
         waiting = [[setup.title, *[""] * (len(wording.HEADERS) - 1)] for setup in state.setups[len(done) :]]
         self.table.set_rows(done + waiting)
         for line, entry in enumerate(comparison.rows):
-            standing = BY_STATUS[entry.outcome.status]
-            self.table.set_icon(line, 1, theme.icon(standing.icon, standing.tone))
+            badge = BY_STATUS[entry.outcome.status]
+            self.table.set_icon(line, 1, theme.icon(badge.icon, badge.tone))
             if entry.matches is False:
                 self.table.set_icon(line, len(wording.HEADERS) - 1, theme.icon("warning", "bad"))
         notable = (line for line, entry in enumerate(comparison.rows) if entry.matches is False or not entry.outcome.ok)
@@ -148,9 +152,8 @@ class ComparePage(Page):
             place = len(setups) if position is None else position
             state.set_setups([*setups[:place], setup, *setups[place + 1 :]])
 
-        OptionsDialog(
-            self, setups[-1 if position is None else position], workspace.limits, apply, workspace.catalogue
-        ).open()
+        start = setups[-1 if position is None else position]
+        OptionsDialog(self, start, workspace.limits, apply, workspace.runtime_list).open()
 
     def _rearrange(self, arrange: Callable[[list[Setup], Setup], list[Setup]]) -> None:
         if self.state and self._position >= 0:
@@ -180,10 +183,5 @@ class ComparePage(Page):
 
     def _write(self, path: Path) -> None:
         assert self.state
-        comparison, protected = self.state.comparison, list(self.state.runner.document.stamps)
-
-        def write() -> None:
-            check_destination(path, *protected)
-            exports.export(path, comparison)
-
-        in_background(write, failed=lambda error: prompts.refuse(self, error))
+        protected = list(self.state.runner.document.stamps)
+        prompts.start_job(self, partial(write_comparison, path, self.state.comparison, protected))

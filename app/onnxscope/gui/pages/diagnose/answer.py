@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFrame, QLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLayout
 
 from onnxscope.base.files import check_destination, copy_file
 from onnxscope.base.text import printable, shorten
@@ -12,16 +12,16 @@ from onnxscope.diagnose.releases import OFFER
 from onnxscope.diagnose.result import Diagnosis, Workaround
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.snippets import SnippetsDialog
-from onnxscope.gui.state.diagnosing import Diagnosing
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.diagnose_state import DiagnoseState
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Card, Label, button, column, link, row
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Card, Grow, Label, button, column, link, row
+from onnxscope.trial.outcome import Status
 
 _MOST_LINKS = 8
 
 
 class Answer(QFrame):
-    def __init__(self, found: Diagnosis, state: Diagnosing, workspace: Workspace) -> None:
+    def __init__(self, found: Diagnosis, state: DiagnoseState, workspace: Workspace) -> None:
         super().__init__()
         self._found, self._state, self._workspace = found, state, workspace
         inspection = state.runner.document.inspection
@@ -32,16 +32,15 @@ class Answer(QFrame):
         sections: dict[str, list[QLayout]] = {
             "Tried, and works": [self._workaround(entry) for entry in found.workarounds],
             "Nodes": [self._node(label) for label in found.nodes[:_MOST_LINKS]],
-            "To report it": self._for_a_maintainer(),
+            "To report it": self._reporting_actions(),
             "Not known": [column(Label(words, wrap=True)) for words in found.unknowns],
         }
-        cards = {title: Card(title, *rows) for title, rows in sections.items() if rows}
+        cards = [Card(title, *rows) for title, rows in sections.items() if rows]
         if len(found.workarounds) > 1:
-            cards["Tried, and works"].note.setText("cheapest first")
-        nothing = "Workarounds appear here as they are found." if state.running else "There is nothing to work around."
-        shown: list[QWidget] = [*cards.values()] or [
-            Label(nothing if state.running or found.status == "ok" else "", "muted")
-        ]
+            cards[0].note.setText("cheapest first")
+        note = "Workarounds appear here as they are found." if state.running else "There is nothing to work around."
+        needs_note = not cards and (state.running or found.status == Status.OK)
+        shown = [Label(note, "muted")] if needs_note else cards
         self.setLayout(column(*shown, STRETCH, margin=MARGIN, gap=MARGIN))
 
     @staticmethod
@@ -53,9 +52,7 @@ class Answer(QFrame):
         words = column(Label(entry.description, wrap=True), gap=1)
         if entry.cost:
             words.addWidget(Label(entry.cost, "muted", wrap=True))
-        line = row()
-        line.setContentsMargins(0, 4, 0, 4)
-        line.addLayout(words, 1)
+        line = row(Grow(words), margin=(0, 4, 0, 4))
         if entry.setup and not self._state.running:
             code = button("Code…", lambda: SnippetsDialog(self.window(), entry, self._found).open())
             apply = button("Save…" if entry.model else "Apply", partial(self._apply, entry))
@@ -68,16 +65,13 @@ class Answer(QFrame):
 
     def _node(self, label: str) -> QLayout:
         text = printable(shorten(label, 60)).replace("&", "&&")
-        note = Label(
-            self._operators.get(label, "") + ", which holds the fault" * (label in self._found.inside), "muted"
-        )
-        return row(
-            link(text, partial(self._workspace.show_node, label, self._found.nodes), tip="Show it in the graph"),
-            note,
-            STRETCH,
-        )
+        note = self._operators.get(label, "")
+        if label in self._found.inside:
+            note += ", which holds the fault"
+        show = link(text, partial(self._workspace.show_node, label, self._found.nodes), tip="Show it in the graph")
+        return row(show, Label(note, "muted"), STRETCH)
 
-    def _for_a_maintainer(self) -> list[QLayout]:
+    def _reporting_actions(self) -> list[QLayout]:
         found = self._found
         if self._state.running or not found.failure_rate[0]:
             return []
@@ -104,13 +98,15 @@ class Answer(QFrame):
         protected = list(document.stamps)
 
         def copy(destination: Path) -> Path:
-            inputs = (source.with_suffix(".npz"), destination.with_suffix(".inputs.npz"))
-            for old, new in [(source, destination), *[inputs] * inputs[0].exists()]:
+            copies = {source: destination}
+            if source.with_suffix(".npz").exists():
+                copies[source.with_suffix(".npz")] = destination.with_suffix(".inputs.npz")
+            for old, new in copies.items():
                 check_destination(new, *protected)
                 copy_file(old, new)
             return destination
 
         def chosen(destination: Path) -> None:
-            in_background(partial(copy, destination), then, partial(prompts.refuse, window))
+            prompts.start_job(window, partial(copy, destination), then)
 
         prompts.ask_where_to_save(window, "Save the model", source.name, "ONNX (*.onnx)", chosen)

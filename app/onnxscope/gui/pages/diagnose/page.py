@@ -8,10 +8,11 @@ from onnxscope.gui.dialogs.export import ExportDialog
 from onnxscope.gui.pages.diagnose.answer import Answer
 from onnxscope.gui.pages.diagnose.trials import Trials
 from onnxscope.gui.pages.page import Page
-from onnxscope.gui.state.diagnosing import Diagnosing
+from onnxscope.gui.state.diagnose_state import DiagnoseState
 from onnxscope.gui.state.document import Document
+from onnxscope.gui.state.runner import runner_of
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import MARGIN, Label, button, column, panel, restyle, row, scrolling
+from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, button, column, panel, restyle, row, scrolling
 from onnxscope.gui.widgets.empty import EmptyState
 
 _HOW = (
@@ -24,7 +25,7 @@ class DiagnosePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.state: Diagnosing | None = None
+        self.state: DiagnoseState | None = None
         self._shown: tuple[Diagnosis | None, bool] = (None, False)
         self.diagnose = button("Diagnose", self.start, primary=True)
         self._report = button("Report this…", self._export, tip="The failure, with the answer and every trial")
@@ -36,21 +37,16 @@ class DiagnosePage(Page):
         self._found.addWidget(self.trials)
         self._found.setSizes([1100, 900])
 
-        bar = row(self.diagnose, margin=MARGIN, gap=MARGIN)
-        bar.addWidget(self.summary, 1)
-        bar.addWidget(self._report)
-        layout = column(panel(bar, "bar"), gap=0)
-        layout.addWidget(self._found, 1)
-        layout.addWidget(self._empty, 1)
-        self.setLayout(layout)
+        bar = row(self.diagnose, Grow(self.summary), self._report, margin=MARGIN, gap=MARGIN)
+        self.setLayout(column(panel(bar, "bar"), Grow(self._found), Grow(self._empty), gap=0))
 
     @property
-    def wants_the_height(self) -> bool:
+    def needs_full_height(self) -> bool:
         return True
 
     def show_document(self, document: Document) -> None:
-        runner = self._workspace.runner_of(document)
-        self.state = runner.findChild(Diagnosing) or Diagnosing(runner, self._workspace)
+        runner = runner_of(document, self._workspace)
+        self.state = runner.findChild(DiagnoseState) or DiagnoseState(runner)
         self.state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
         self._refresh()
 
@@ -66,19 +62,20 @@ class DiagnosePage(Page):
         self.diagnose.setEnabled(not (runner.document.busy or runner.preparing))
         restyle(self.diagnose, "role", "" if found else "primary")
         self._report.setVisible(bool(state.report and not state.running))
-        problem = state.problem or next(iter(runner.preview.problems.values() if runner.preview else ()), None)
+        problem = state.problem or runner.problem
         if state.running:
             self.summary.setText(f"Trial {len(found.evidence) + 1 if found else 1}… Stop gives the best answer so far.")
+        elif problem:
+            self.summary.setText(str(problem))
         else:
-            self.summary.setText(str(problem or (found.summary if found else "")))
+            self.summary.setText(found.summary if found else "")
         restyle(self.summary, "role", "bad" if problem else "heading")
         self._found.setVisible(found is not None)
         self._empty.setVisible(found is None and not state.running)
         if found and (found, state.running) != self._shown:
             before, was_running = self._shown
-            if not (
-                before and was_running and state.running and Answer.fingerprint(before) == Answer.fingerprint(found)
-            ):
+            is_same_search = was_running and state.running
+            if not (before and is_same_search and Answer.fingerprint(before) == Answer.fingerprint(found)):
                 self._answer.setWidget(Answer(found, state, self._workspace))
             self.trials.show_evidence(found.evidence, follow=state.running)
             self._shown = found, state.running

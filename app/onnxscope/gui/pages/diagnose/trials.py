@@ -25,11 +25,11 @@ class Trials(QFrame):
         self._which.addTab("Every trial")
         self.table = Table("Trials", ["Step", "Change", "Result"], stretch=1, most_rows=None)
         self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
-        self.table.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
+        self.table.select_by_row()
         self._message = Label("", "muted", wrap=True)
         self.setLayout(column(self._which, self.table, self._message, margin=MARGIN, gap=4))
         self._which.currentChanged.connect(lambda: self.show_evidence(self._evidence, follow=False))
-        self.table.selectionModel().currentRowChanged.connect(lambda index, _: self._tell(index.row()))
+        self.table.selectionModel().currentRowChanged.connect(lambda index, _: self._show_message(index.row()))
 
     def show_evidence(self, evidence: Sequence[Evidence], *, follow: bool) -> None:
         self._evidence = evidence
@@ -41,10 +41,10 @@ class Trials(QFrame):
         self.table.set_rows([(entry.step, entry.change, entry.effect) for entry in rows])
         for position, entry in enumerate(rows):
             self.table.set_icon(position, 2, theme.icon(*_ICONS[entry.effect]))
-        self._tell(-1)
+        self._show_message(-1)
         if follow:
             self.table.scrollToBottom()
 
-    def _tell(self, position: int) -> None:
+    def _show_message(self, position: int) -> None:
         chosen = 0 <= position < len(self._rows)
         self._message.setText(self._rows[position].message if chosen else "Select a trial to see what happened.")

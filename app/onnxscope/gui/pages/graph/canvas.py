@@ -75,9 +75,8 @@ class Canvas(QWidget):
 
     def reveal(self, item: int) -> None:
         rect = self.rect_of(item)
-        if self.scale < _READABLE or not self.view.adjusted(60, 20, -60, -self.view.height() / 3).contains(
-            QPointF(rect.center().x(), rect.top())
-        ):
+        middle = self.view.adjusted(60, 20, -60, -self.view.height() / 3)
+        if self.scale < _READABLE or not middle.contains(QPointF(rect.center().x(), rect.top())):
             self.scale = max(self.scale, 0.9)
             self._centre_on(QPointF(rect.center().x(), rect.top() + HEADER))
         self.update()
@@ -93,11 +92,8 @@ class Canvas(QWidget):
         """The whole scene as it is opened, as sharp as its size allows."""
         assert self.drawing
         scene = self.drawing.scene
-        scale = min(
-            2,
-            _LONGEST_PNG_SIDE / max(scene.width, scene.height),
-            (_MOST_PNG_PIXELS / scene.width / scene.height) ** 0.5,
-        )
+        longest, area = max(scene.width, scene.height), scene.width * scene.height
+        scale = min(2, _LONGEST_PNG_SIDE / longest, (_MOST_PNG_PIXELS / area) ** 0.5)
         image = QImage(max(int(scene.width * scale), 1), max(int(scene.height * scale), 1), QImage.Format.Format_RGB32)
         image.fill(theme.colour("window"))
         with QPainter(image) as painter:
@@ -146,7 +142,7 @@ class Canvas(QWidget):
         if box and box.stub_of:
             self.followed.emit(box.item)
         else:
-            self.picked.emit(box and box.item, bool(event.modifiers()))
+            self.picked.emit(box.item if box else None, bool(event.modifiers()))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if self.drawing and (index := self._box_at(event.position())) is not None:
@@ -179,7 +175,8 @@ class Canvas(QWidget):
         item = outline.items[box.item]
         if box.stub_of:
             return f"{box.stub_of.tensor}\nA long edge. Click to go to its other end."
-        hint = f"Double-click to {'close' if box.is_open else 'open'}." * bool(outline.children[box.item])
+        action = "close" if box.is_open else "open"
+        hint = f"Double-click to {action}." if outline.children[box.item] else ""
         return "\n".join(filter(None, (item.node.label if item.node else item.title, item.problem, hint)))
 
     def _box_at(self, position: QPointF) -> int | None:
@@ -204,11 +201,8 @@ class Canvas(QWidget):
         if not scene or self.view.contains(QRectF(20, 20, max(scene.width - 40, 1), max(scene.height - 40, 1))):
             return QRectF()
         # A long model would be a hairline if its proportions were kept.
-        size = (
-            QSizeF(scene.width, scene.height)
-            .scaled(_MINIMAP, Qt.AspectRatioMode.KeepAspectRatio)
-            .expandedTo(QSizeF(44, 44))
-        )
+        size = QSizeF(scene.width, scene.height).scaled(_MINIMAP, Qt.AspectRatioMode.KeepAspectRatio)
+        size = size.expandedTo(QSizeF(44, 44))
         return QRectF(QPointF(self.width() - size.width() - 10, self.height() - size.height() - 10), size)
 
     def _paint_minimap(self, painter: QPainter) -> None:

@@ -4,6 +4,7 @@ import html
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QTextOption
@@ -12,7 +13,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 from onnxscope.base.text import printable, shorten
 from onnxscope.base.units import counted, format_size
 from onnxscope.gui import theme
-from onnxscope.gui.state.graph import GraphState
+from onnxscope.gui.state.graph_state import GraphState
 from onnxscope.layout.categories import COLOURS, Category, slot_name
 from onnxscope.layout.outline import Item, Outline, Role
 from onnxscope.model.graph import AttributeValue, Graph, Node, Weight
@@ -50,11 +51,8 @@ class Details(QTextBrowser):
     def show_selection(self, state: GraphState) -> None:
         self._actions, outline = [], state.scene.outline if state.scene else None
         if not outline or not state.selected:
-            swatches = (
-                f"<span style='color:{colour}'>■</span> {name}"
-                for name, colour in COLOURS.items()
-                if name is not Category.VALUE
-            )
+            colours = {name: colour for name, colour in COLOURS.items() if name is not Category.VALUE}
+            swatches = (f"<span style='color:{colour}'>■</span> {name}" for name, colour in colours.items())
             parts = [self._muted(_HELP), self._section("Colours", swatches)]
         elif len(state.selected) > 1 or outline.items[state.selected[0]].role is Role.GROUP:
             parts = self._several(outline, state.selected)
@@ -67,9 +65,8 @@ class Details(QTextBrowser):
             self.verticalScrollBar().setValue(position)
 
     def _several(self, outline: Outline, selected: list[int]) -> list[str]:
-        items = [
-            outline.items[index] for index in dict.fromkeys(i for chosen in selected for i in outline.inside(chosen))
-        ]
+        inside = dict.fromkeys(index for chosen in selected for index in outline.inside(chosen))
+        items = [outline.items[index] for index in inside]
         operators = Counter(item.node.op_type for item in items if item.node)
         size = sum({id(weight): weight.size for item in items for _, weight in item.weights}.values())
         title = outline.items[selected[0]].key.strip("/") if len(selected) == 1 else f"{len(selected):,} selected"
@@ -83,31 +80,23 @@ class Details(QTextBrowser):
         if item.problem:
             parts.append(f"<p style='color:{theme.colour('bad').name()}'>{_text(item.problem)}</p>")
         if not (node := item.node):
-            return [
-                *parts,
-                self._muted(item.role.name.title()),
-                self._tensor(state, item, item.title, self._readers(outline, index, item.title)),
-            ]
+            tensor = self._tensor(state, item, item.title, self._readers(outline, index, item.title))
+            return [*parts, self._muted(item.role.name.title()), tensor]
         sources = {edge.tensor: edge.source for edge in outline.incoming[index]}
         inputs = (self._input(state, item, node, slot, sources) for slot, name in enumerate(node.inputs) if name)
-        outputs = (
-            self._tensor(state, item, name, self._readers(outline, index, name)) for name in node.outputs if name
-        )
+        written = filter(None, node.outputs)
+        outputs = (self._tensor(state, item, name, self._readers(outline, index, name)) for name in written)
         attributes = (f"{self._faint(name)} {self._attribute(value)}" for name, value in node.attributes.items())
-        documentation = state.documentation(node)
+        paragraphs = state.analysis.documentation(node).split("\n\n")
+        origins = (f"{_text(n.op_type)} {self._faint(n.label)}" for n in state.analysis.origins.get(node, ()))
         return [
             *parts,
             self._muted(" · ".join(filter(None, (node.name or "no name", node.domain)))),
-            self._section(
-                "Made from", (f"{_text(n.op_type)} {self._faint(n.label)}" for n in state.origins.get(node, ()))
-            ),
+            self._section("Made from", origins),
             self._section("Attributes", attributes),
             self._section("Inputs", inputs),
             self._section("Outputs", outputs),
-            self._section(
-                "Documentation",
-                (_text(paragraph, 2000) for paragraph in documentation.split("\n\n") if paragraph.strip()),
-            ),
+            self._section("Documentation", (_text(paragraph, 2000) for paragraph in paragraphs if paragraph.strip())),
         ]
 
     def _input(self, state: GraphState, item: Item, node: Node, slot: int, sources: dict[str, int]) -> str:
@@ -118,19 +107,15 @@ class Details(QTextBrowser):
         return f"{role} {self._tensor(state, item, name, '', link)}"
 
     def _tensor(self, state: GraphState, item: Item, name: str, more: str, title: str = "") -> str:
-        look = (
-            self._link("show value", partial(self.tensor_chosen.emit, name))
-            if item.in_main_graph and not item.problem
-            else ""
-        )
-        return f"{title or _text(name)}<br>{self._faint(state.types.get(name, 'type unknown'))} {look}{more}"
+        has_value = item.in_main_graph and not item.problem
+        look = self._link("show value", partial(self.tensor_chosen.emit, name)) if has_value else ""
+        return f"{title or _text(name)}<br>{self._faint(state.analysis.types.get(name, 'type unknown'))} {look}{more}"
 
     def _readers(self, outline: Outline, index: int, tensor: str) -> str:
         targets = list(dict.fromkeys(edge.target for edge in outline.outgoing[index] if edge.tensor == tensor))
-        links = [
-            self._link(outline.items[target].title, partial(self.item_chosen.emit, target)) for target in targets[:12]
-        ]
-        return f"<br>{self._faint('to')} {', '.join(links)}{' …' * (len(targets) > 12)}" if links else ""
+        links = [self._link(outline.items[at].title, partial(self.item_chosen.emit, at)) for at in targets[:12]]
+        more = " …" if len(targets) > 12 else ""
+        return f"<br>{self._faint('to')} {', '.join(links)}{more}" if links else ""
 
     def _attribute(self, value: AttributeValue) -> str:
         if isinstance(value, Weight):
@@ -139,15 +124,16 @@ class Details(QTextBrowser):
         if isinstance(value, Graph):
             return _text(f"a graph of {counted(len(value.nodes), 'node')}")
         if isinstance(value, tuple):
-            return f"[{', '.join(map(self._attribute, value[:16]))}{f', … {len(value):,} in all' * (len(value) > 16)}]"
-        return _text(f"{value:.7g}" if isinstance(value, float) else "set by the caller" if value is None else value)
+            more = f", … {len(value):,} in all" if len(value) > 16 else ""
+            return f"[{', '.join(map(self._attribute, value[:16]))}{more}]"
+        if value is None:
+            return "set by the caller"
+        return _text(f"{value:.7g}" if isinstance(value, float) else value)
 
     def _section(self, title: str, entries: Iterable[str]) -> str:
-        shown = [
-            f"<p style='margin:0 0 5px 0'>{entry}</p>"
-            for entry, _ in zip(entries, range(_MOST_LISTED + 1), strict=False)
-        ]
-        shown[_MOST_LISTED:] = [self._muted("and more")] * (len(shown) > _MOST_LISTED)
+        shown = [f"<p style='margin:0 0 5px 0'>{entry}</p>" for entry in islice(entries, _MOST_LISTED + 1)]
+        if len(shown) > _MOST_LISTED:
+            shown[-1] = self._muted("and more")
         return f"<p style='margin:12px 0 5px 0'><b>{title}</b></p>{''.join(shown)}" if shown else ""
 
     def _link(self, text: str, action: Callable[[], object]) -> str:

@@ -26,7 +26,7 @@ class Drawing:
         self.types: Mapping[str, Value] = {}
         self.overlay: Overlay | None = None
         self.selected: Collection[int] = ()
-        self._lit: Collection[int] | None = None
+        self._highlighted: set[int] = set()
         self._is_open = np.array([box.is_open for box in scene.boxes], bool)
         self._labels = labelled_wires(scene)
         ends = scene.segments.reshape(-1, 2, 2)
@@ -40,11 +40,12 @@ class Drawing:
         self._metrics = {False: QFontMetricsF(self._font), True: QFontMetricsF(self._small)}
         self._fitted: dict[tuple[str, float], str] = {}
 
-    def restyle(self, overlay: Overlay | None, lit: Collection[int] | None) -> None:
-        """`lit` holds the items to highlight, and all else is dimmed."""
+    def restyle(self, overlay: Overlay | None, highlighted: Collection[int] | None) -> None:
+        """`highlighted` holds the items to highlight, and all else is dimmed."""
         outline = self.scene.outline
         self.overlay, self._colours = overlay, None
-        self._lit = lit and {*lit, *(holder for index in lit for holder in outline.ancestors(index))}
+        self._highlighted = set(highlighted or ())
+        self._highlighted.update(*map(outline.ancestors, highlighted or ()))
 
     def box_at(self, point: QPointF) -> int | None:
         found = _touching(self._box_bounds, QRectF(point, point))
@@ -56,23 +57,23 @@ class Drawing:
         frames, leaves = boxes[self._is_open[boxes]], boxes[~self._is_open[boxes]]
         self._paint_frames(painter, frames, view, scale)
         if scale < _DETAIL_FROM or (len(leaves) > _MOST_IN_DETAIL and scale < 1):
-            self._paint_from_afar(painter, leaves, segments, view, scale)
+            self._paint_zoomed_out(painter, leaves, segments, view, scale)
             return
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.scale(scale, scale)
         painter.translate(-view.topLeft())
-        self._paint_wires(painter, segments, view, with_labels=scale >= _SMALL_TEXT_FROM)
+        wires = self._paint_wires(painter, segments, view)
+        if scale >= _SMALL_TEXT_FROM:
+            self._paint_wire_labels(painter, wires)
         for index, rect in zip(leaves.tolist(), self.scene.rects[leaves].tolist(), strict=True):
             self._paint_box(painter, index, _rect(rect), with_lines=scale >= _SMALL_TEXT_FROM)
         painter.restore()
 
     def colour_of(self, item: int) -> str:
-        return (
-            self.overlay.colours.get(item, NEUTRAL)
-            if self.overlay
-            else COLOURS[self.scene.outline.items[item].category]
-        )
+        if self.overlay:
+            return self.overlay.colours.get(item, NEUTRAL)
+        return COLOURS[self.scene.outline.items[item].category]
 
     def _paint_frames(self, painter: QPainter, frames: Array, view: QRectF, scale: float) -> None:
         rects = (self.scene.rects[frames] - [view.left(), view.top()] * 2) * scale
@@ -83,23 +84,16 @@ class Drawing:
         for index, corners in zip(frames[large].tolist(), rects[large].tolist(), strict=True):
             box, rect = self.scene.boxes[index], _rect(corners)
             is_selected, visible = box.item in self.selected, rect & screen
-            painter.fillRect(
-                QRectF(rect.left(), rect.top(), rect.width(), HEADER * scale) & screen, theme.colour("raised")
-            )
-            painter.setPen(
-                QPen(theme.colour("accent" if is_selected else "faint", 255 if is_selected else 150), 1 + is_selected)
-            )
+            header = QRectF(rect.left(), rect.top(), rect.width(), HEADER * scale)
+            painter.fillRect(header & screen, theme.colour("raised"))
+            painter.setPen(QPen(theme.colour("accent"), 2) if is_selected else QPen(theme.colour("faint", 150), 1))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRect(visible)
-            if (
-                rect.width() > 50
-                and rect.top() > -HEADER * scale
-                and (scale > _DETAIL_FROM or abs(rect.top() - titles_end) > 12)
-            ):
+            is_clear = scale > _DETAIL_FROM or abs(rect.top() - titles_end) > 12
+            if rect.width() > 50 and rect.top() > -HEADER * scale and is_clear:
                 note = self.overlay.notes.get(box.item, "") if self.overlay else ""
-                room = QRectF(
-                    visible.left() + 6 if rect.left() > 0 else 6, rect.top(), rect.width() - 10, max(HEADER * scale, 13)
-                )
+                left = visible.left() + 6 if rect.left() > 0 else 6
+                room = QRectF(left, rect.top(), rect.width() - 10, max(HEADER * scale, 13))
                 painter.setPen(theme.colour("text"))
                 painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, f"▾ {box.title}   {note}")
                 titles_end = rect.top()
@@ -111,20 +105,14 @@ class Drawing:
 
     def _raster(self, leaves: Array, rects: Array, lines: Array, width: float, height: float) -> QImage:
         if self._colours is None:
-            faded = theme.colour("line").rgba()
-            self._colours = np.array(
-                [
-                    faded
-                    if box.stub_of or not self._is_lit(box.item)
-                    else 0xFF000000 | int(self.colour_of(box.item)[1:], 16)
-                    for box in self.scene.boxes
-                ],
-                np.uint32,
-            )
+            self._colours = np.full(len(self.scene.boxes), theme.colour("line").rgba(), np.uint32)
+            for index, box in enumerate(self.scene.boxes):
+                if not box.stub_of and self._is_highlighted(box.item):
+                    self._colours[index] = 0xFF000000 | int(self.colour_of(box.item)[1:], 16)
         ink = theme.colour("faint").rgba()
         return rasterize(rects, self._colours[leaves], lines, ink, max(round(width), 1), max(round(height), 1))
 
-    def _paint_from_afar(self, painter: QPainter, leaves: Array, segments: Array, view: QRectF, scale: float) -> None:
+    def _paint_zoomed_out(self, painter: QPainter, leaves: Array, segments: Array, view: QRectF, scale: float) -> None:
         scene, origin = self.scene, np.array([view.left(), view.top()] * 2)
         rects, lines = (scene.rects[leaves] - origin) * scale, (scene.segments[segments] - origin) * scale
         painter.drawImage(0, 0, self._raster(leaves, rects, lines, view.width() * scale, view.height() * scale))
@@ -134,27 +122,23 @@ class Drawing:
             corners = (scene.rects[scene.box_of[scene.shown_as[item]]] - origin) * scale
             painter.drawRect(_rect(corners.tolist()).adjusted(-3, -3, 3, 3))
 
-    def _is_lit(self, item: int) -> bool:
-        return not self._lit or item in self._lit
+    def _is_highlighted(self, item: int) -> bool:
+        return not self._highlighted or item in self._highlighted
 
-    def _paint_wires(self, painter: QPainter, segments: Array, view: QRectF, *, with_labels: bool) -> None:
+    def _paint_wires(self, painter: QPainter, segments: Array, view: QRectF) -> set[int]:
         scene = self.scene
         owners = scene.segment_wires[segments].tolist()
         tones = {wire: self._tone_of(wire) for wire in set(owners)}
-        paths, lines = (
-            {tone: QPainterPath() for tone in set(tones.values())},
-            {tone: list[QLineF]() for tone in tones.values()},
-        )
+        paths = {tone: QPainterPath() for tone in set(tones.values())}
+        lines = {tone: list[QLineF]() for tone in paths}
         # Wires that share a trunk share segments, which would look heavier if drawn twice.
-        for (x0, y0, x1, y1), tone in dict.fromkeys(
-            zip(map(tuple, scene.segments[segments].tolist()), map(tones.get, owners), strict=True)
-        ):
-            assert tone
+        toned = zip(map(tuple, scene.segments[segments].tolist()), [tones[wire] for wire in owners], strict=True)
+        for (x0, y0, x1, y1), tone in dict.fromkeys(toned):
             if x0 == x1:
                 lines[tone].append(QLineF(x0, max(min(y0, y1), view.top()), x0, min(max(y0, y1), view.bottom())))
             else:
                 paths[tone].moveTo(x0, y0)
-                paths[tone].cubicTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1 - 4 * (y1 > y0))
+                paths[tone].cubicTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1 - 4 if y1 > y0 else y1)
                 paths[tone].lineTo(x1, y1)
         for wire, tone in tones.items():
             if scene.wires[wire].meets_its_target:
@@ -166,40 +150,34 @@ class Drawing:
             painter.setPen(QPen(theme.colour(tone), 0))
             painter.drawPath(paths[tone])
             painter.drawLines(lines[tone])
+        return set(tones)
+
+    def _paint_wire_labels(self, painter: QPainter, wires: set[int]) -> None:
         painter.setFont(self._small)
         painter.setPen(theme.colour("muted"))
-        for wire in tones.keys() & self._labels.keys() if with_labels else ():
+        for wire in wires & self._labels.keys():
             x, y = self._labels[wire]
-            if label := edge_label(scene.wires[wire], self.types):
-                painter.fillRect(
-                    QRectF(x - 1, y + 1, self._metrics[True].horizontalAdvance(label) + 2, 11),
-                    theme.colour("window", 215),
-                )
+            if label := edge_label(self.scene.wires[wire], self.types):
+                width = self._metrics[True].horizontalAdvance(label)
+                painter.fillRect(QRectF(x - 1, y + 1, width + 2, 11), theme.colour("window", 215))
                 painter.drawText(QPointF(x, y + 10), label)
 
     def _tone_of(self, wire: int) -> str:
         edges, shown_as = self.scene.wires[wire].edges[:50], self.scene.shown_as
-        if self.selected and any(
-            shown_as[e.source] in self.selected or shown_as[e.target] in self.selected for e in edges
-        ):
+        ends = (shown_as[end] for edge in edges for end in (edge.source, edge.target))
+        if self.selected and any(end in self.selected for end in ends):
             return "accent"
-        return "muted" if any(self._is_lit(edge.source) and self._is_lit(edge.target) for edge in edges) else "line"
+        is_highlighted = any(self._is_highlighted(edge.source) and self._is_highlighted(edge.target) for edge in edges)
+        return "muted" if is_highlighted else "line"
 
     def _paint_box(self, painter: QPainter, index: int, rect: QRectF, *, with_lines: bool) -> None:
         box = self.scene.boxes[index]
         item = self.scene.outline.items[box.item]
-        painter.setOpacity(1 if self._is_lit(box.item) else 0.25)
+        painter.setOpacity(1 if self._is_highlighted(box.item) else 0.25)
         if box.stub_of:
             painter.fillRect(rect, theme.colour("raised"))
-            self._write(
-                painter,
-                box.title,
-                rect.left() + 5,
-                rect.top() + 11.5,
-                rect.width() - 8,
-                theme.colour("muted"),
-                small=True,
-            )
+            ink = theme.colour("muted")
+            self._write(painter, box.title, rect.left() + 5, rect.top() + 11.5, rect.width() - 8, ink, small=True)
             return
         colour, radius = QColor(self.colour_of(box.item)), 11 if is_pill(item) else 4
         if item.lines:
@@ -213,19 +191,21 @@ class Drawing:
             painter.setPen(QPen(theme.colour("accent" if box.item in self.selected else "bad"), 2))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRoundedRect(rect.adjusted(-3, -3, 3, 3), radius + 3, radius + 3)
-        title = "! " * bool(item.problem) + "▸ " * bool(self.scene.outline.children[box.item]) + box.title
+        title = f"▸ {box.title}" if self.scene.outline.children[box.item] else box.title
+        if item.problem:
+            title = f"! {title}"
         self._write(painter, title, rect.left() + 8, rect.top() + 15.5, rect.width() - 10, QColor("white"), small=False)
-        for number, line in enumerate(item.lines if with_lines else ()):
+        if not with_lines:
+            return
+        ink = theme.colour("text")
+        for number, line in enumerate(item.lines):
             y = rect.top() + HEADER + 12 + number * LINE
-            self._write(painter, line, rect.left() + 7, y, rect.width() - 9, theme.colour("text"), small=True)
-        if with_lines and self.overlay and (note := self.overlay.notes.get(box.item)):
+            self._write(painter, line, rect.left() + 7, y, rect.width() - 9, ink, small=True)
+        if self.overlay and (note := self.overlay.notes.get(box.item)):
             width = self._metrics[True].horizontalAdvance(note)
-            painter.fillRect(
-                QRectF(rect.right() - width - 2, rect.top() - 13, width + 3, 12), theme.colour("window", 215)
-            )
-            self._write(
-                painter, note, rect.right() - width, rect.top() - 3, width + 2, theme.colour("text"), small=True
-            )
+            backing = QRectF(rect.right() - width - 2, rect.top() - 13, width + 3, 12)
+            painter.fillRect(backing, theme.colour("window", 215))
+            self._write(painter, note, rect.right() - width, rect.top() - 3, width + 2, ink, small=True)
 
     def _write(
         self, painter: QPainter, text: str, x: float, y: float, room: float, ink: QColor, *, small: bool
@@ -239,9 +219,8 @@ class Drawing:
 
 def _touching(bounds: Array, view: QRectF) -> Array:
     left, top, right, bottom = bounds
-    return np.flatnonzero(
-        (bottom >= view.top()) & (top <= view.bottom()) & (right >= view.left()) & (left <= view.right())
-    )
+    within_height = (bottom >= view.top()) & (top <= view.bottom())
+    return np.flatnonzero(within_height & (right >= view.left()) & (left <= view.right()))
 
 
 def _rect(corners: list[float]) -> QRectF:

@@ -1,6 +1,9 @@
+"""The Graph page: the canvas, its tools, and the details of the selection."""
+
 import html
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 from PySide6.QtCore import QBuffer, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
@@ -15,11 +18,12 @@ from onnxscope.gui.pages.graph.drawing import Drawing
 from onnxscope.gui.pages.graph.search_box import SearchBox
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.graph import OVERLAYS, GraphState, Highlight
-from onnxscope.gui.state.late_import import import_late
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.graph_analysis import ColourBy
+from onnxscope.gui.state.graph_state import GraphState, Highlight
+from onnxscope.gui.state.jobs import Job, relay
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import Label, button, column, named, panel, pass_drops_up, restyle, row
+from onnxscope.gui.widgets.basics import Grow, Label, button, column, named, panel, restyle, row
+from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.gui.widgets.empty import EmptyState
 from onnxscope.layout.svg import to_svg
 from onnxscope.tensors.data import Data
@@ -34,7 +38,7 @@ class GraphPage(Page):
         self.canvas, self.details, self._empty = Canvas(), Details(), EmptyState()
         self.search = SearchBox(lambda query: self._state.find(query))
         self.overlay, self.highlight = named(QComboBox(), "Colour by"), named(QComboBox(), "Highlight")
-        self.overlay.addItems([f"Colour: {name[0].lower()}{name[1:]}" for name in OVERLAYS])
+        self.overlay.addItems([f"Colour: {entry.value}" for entry in ColourBy])
         self.highlight.addItems(list(Highlight))
         self.fold, self.optimized = QCheckBox("Fold sizes"), QCheckBox("Optimized")
         self.fold.setToolTip("Hide the nodes that only work out shapes")
@@ -46,7 +50,7 @@ class GraphPage(Page):
         pass_drops_up(self)
 
     @property
-    def wants_the_height(self) -> bool:
+    def needs_full_height(self) -> bool:
         return True
 
     @property
@@ -77,27 +81,15 @@ class GraphPage(Page):
         view.addAction("Close all groups", lambda: self._state.open_all(opened=False))
         view.addSeparator()
         view.addAction("Select what is highlighted", lambda: self._state.select_highlighted())
+        ask = partial(prompts.ask_where_to_save, self)
         pictures = "SVG (*.svg);;PNG (*.png)"
-        export.addAction(
-            "The view as SVG or PNG…",
-            lambda: prompts.ask_where_to_save(self, "Save the view", "graph.svg", pictures, self.export),
-        )
+        export.addAction("The view as SVG or PNG…", lambda: ask("Save the view", "graph.svg", pictures, self.export))
         export.addAction(
             "The selection as a model…",
-            lambda: prompts.ask_where_to_save(
-                self, "Save the selection", "selection.onnx", "ONNX (*.onnx)", self._state.save_selection
-            ),
+            lambda: ask("Save the selection", "selection.onnx", "ONNX (*.onnx)", self._state.save_selection),
         )
-        bar = row(
-            self.overlay,
-            self.highlight,
-            self.fold,
-            self.optimized,
-            *(menu.parentWidget() for menu in (view, export)),
-            margin=6,
-            gap=10,
-        )
-        bar.insertWidget(0, self.search, 1)
+        menus = view.parentWidget(), export.parentWidget()
+        bar = row(Grow(self.search), self.overlay, self.highlight, self.fold, self.optimized, *menus, margin=6, gap=10)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.canvas)
         self._stack.addWidget(self._empty)
@@ -106,12 +98,8 @@ class GraphPage(Page):
         splitter.addWidget(self.details)
         splitter.setStretchFactor(0, 1)
         splitter.setSizes([800, 270])
-        footer = row(self.legend, self._cancel, margin=6)
-        footer.insertWidget(1, self.status, 1)
-        self._footer = panel(footer, "surface")
-        layout = column(panel(bar, "surface"), self._footer, gap=1)
-        layout.insertWidget(1, splitter, 1)
-        self.setLayout(layout)
+        self._footer = panel(row(self.legend, Grow(self.status), self._cancel, margin=6), "surface")
+        self.setLayout(column(panel(bar, "surface"), Grow(splitter), self._footer, gap=1))
 
     def _menu_button(self, text: str) -> QMenu:
         control = QPushButton(text, self)
@@ -127,16 +115,15 @@ class GraphPage(Page):
             signal.connect(lambda item: self._state.reveal(item))
         self.details.weight_chosen.connect(lambda weight: self._state.read_weight(weight))
         self.details.tensor_chosen.connect(lambda name: self._state.read_tensor(name))
-        self.overlay.activated.connect(lambda position: self._state.set_overlay(OVERLAYS[position]))
+        self.overlay.activated.connect(lambda position: self._state.set_colour_by(list(ColourBy)[position]))
         self.highlight.textActivated.connect(lambda name: self._state.set_highlight(Highlight(name)))
-        self.fold.clicked.connect(
-            lambda ticked: self._state.set_view(fold_shapes=ticked, optimized=self.optimized.isChecked())
-        )
-        self.optimized.clicked.connect(
-            lambda ticked: self._state.set_view(fold_shapes=self.fold.isChecked(), optimized=ticked)
-        )
+        self.fold.clicked.connect(self._on_view_ticked)
+        self.optimized.clicked.connect(self._on_view_ticked)
         QShortcut(QKeySequence(QKeySequence.StandardKey.Find), self, self.search.setFocus)
         theme.current.changed.connect(self._on_theme_changed)
+
+    def _on_view_ticked(self) -> None:
+        self._state.set_view(fold_shapes=self.fold.isChecked(), optimized=self.optimized.isChecked())
 
     def _on_theme_changed(self) -> None:
         self._style = None
@@ -144,33 +131,29 @@ class GraphPage(Page):
 
     def _refresh(self) -> None:
         state = self.state
-        if not state or not self._workspace.current or state.document is not self._workspace.current:
+        if not state or state.document is not self._workspace.current:
             return
-        self.overlay.setCurrentIndex(OVERLAYS.index(state.overlay_name))
+        self.overlay.setCurrentIndex(list(ColourBy).index(state.colour_by))
         self.highlight.setCurrentText(state.highlight)
         self.fold.setChecked(state.fold_shapes)
         self.optimized.setChecked(state.shows_optimized)
         self._show_footer(state)
         self._stack.setCurrentWidget(self.canvas if state.scene and state.scene.boxes else self._empty)
-        self._empty.say(
-            *(
-                ("busy", "Laying out the graph…")
-                if state.arranging
-                else ("note", "There is no graph to draw", state.why_empty)
-            )
-        )
+        if state.arranging:
+            self._empty.show_message("busy", "Laying out the graph…")
+        else:
+            self._empty.show_message("note", "There is no graph to draw", state.why_empty)
         self._show_scene(state)
         self.details.show_selection(state)
 
     def _show_footer(self, state: GraphState) -> None:
         entries = state.overlay.legend if state.overlay else ()
-        self.legend.setText(
-            " &nbsp; ".join(f"<span style='color:{c}'>■</span> {html.escape(words)}" for c, words in entries)
-        )
-        self.status.setText(str(state.problem or state.status))
-        restyle(self.status, "role", "bad" if state.problem else "muted")
+        swatches = (f"<span style='color:{colour}'>■</span> {html.escape(words)}" for colour, words in entries)
+        self.legend.setText(" &nbsp; ".join(swatches))
+        self.status.setText(str(state.analysis.problem or state.status))
+        restyle(self.status, "role", "bad" if state.analysis.problem else "muted")
         self._cancel.setVisible(state.working)
-        self._footer.setVisible(bool(entries or state.problem or state.status))
+        self._footer.setVisible(bool(entries or state.analysis.problem or state.status))
 
     def _show_scene(self, state: GraphState) -> None:
         canvas, scene, old = self.canvas, state.scene, self.canvas.drawing
@@ -181,11 +164,11 @@ class GraphPage(Page):
             self._change_scene(state, old)
         drawing = canvas.drawing
         assert drawing
-        drawing.types, drawing.selected = state.types, {scene.shown_as[item] for item in state.selected}
-        style = (scene, state.overlay, state.lit)
+        drawing.types, drawing.selected = state.analysis.types, {scene.shown_as[item] for item in state.selected}
+        style = (scene, state.overlay, state.highlighted)
         if not isinstance(self._style, tuple) or any(a is not b for a, b in zip(style, self._style, strict=True)):
             self._style = style
-            drawing.restyle(state.overlay, state.lit)
+            drawing.restyle(state.overlay, state.highlighted)
             canvas.refresh()
         if state.target is not None and not state.arranging:
             canvas.reveal(state.target)
@@ -206,17 +189,19 @@ class GraphPage(Page):
             canvas.show_start()
 
     def _show_value(self, name: str, data: Data) -> None:
-        def show(module: ModuleType) -> None:
-            module.TensorDialog(self, name, data).open()
+        def show(_: object) -> None:
+            from onnxscope.gui.dialogs.tensor import TensorDialog  # Late: the graph needs no pyqtgraph.
 
-        import_late("onnxscope.gui.dialogs.tensor", show, ["onnxscope.tensors.save"])
+            TensorDialog(self, name, data).open()
+
+        Job(self, lambda _: import_module("onnxscope.tensors.save"), show).start()
 
     def export(self, path: Path) -> None:
         state, drawing = self._state, self.canvas.drawing
         if not drawing:
             return
         picture = self.canvas.picture() if path.suffix.lower() == ".png" else None
-        overlay, types, protected, encoded = state.overlay, state.types, list(state.document.stamps), QBuffer()
+        overlay, types, protected, encoded = state.overlay, state.analysis.types, list(state.document.stamps), QBuffer()
         if picture:
             picture.save(encoded, "PNG", 80)  # type: ignore[call-overload]
         png = bytes(encoded.data().data())
@@ -226,4 +211,5 @@ class GraphPage(Page):
             with writing(path) as file:
                 file.write(png or to_svg(drawing.scene, types, overlay).encode())
 
-        in_background(write, lambda _: state.tell(f"Saved {path}"), lambda error: prompts.refuse(self, error))
+        show_status = relay(state.analysis, state.analysis.set_status)
+        prompts.start_job(self, write, lambda _: show_status(f"Saved {path}"))

@@ -28,9 +28,12 @@ class SearchBox(QLineEdit):
 
     def _search(self, query: str) -> None:
         (self.hits, count), self._next = self._find(query), 0
-        rest = [f"and {count - len(self.hits):,} more"] if count > len(self.hits) else []
         texts = [printable(shorten(hit.text, 90)) for hit in self.hits]
-        self._texts.setStringList([*texts, *rest] or ["Nothing matches"] * bool(query))
+        if count > len(self.hits):
+            texts.append(f"and {count - len(self.hits):,} more")
+        elif query and not texts:
+            texts.append("Nothing matches")
+        self._texts.setStringList(texts)
         area = self.rect()
         area.setWidth(max(area.width(), 520))
         self._list.complete(area)

@@ -1,5 +1,6 @@
 """One input: where its values come from, and what was made of that."""
 
+from enum import StrEnum
 from pathlib import Path
 
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
@@ -11,7 +12,7 @@ from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.pages.run.read_options import ReadOptionsDialog, has_options
 from onnxscope.gui.state.runner import Runner
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row, still_under_the_wheel
+from onnxscope.gui.widgets.basics import STRETCH, Grow, Label, button, column, ignoring_wheel, named, restyle, row
 from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
 from onnxscope.model.discover import SUFFIXES as MODEL_SUFFIXES
 from onnxscope.model.values import Value, format_shape
@@ -20,8 +21,17 @@ from onnxscope.tensors.sources.files import SUFFIXES
 from onnxscope.tensors.sources.generators import ARGUMENTS, split_call
 from onnxscope.tensors.sources.source import ReadOptions, Source, SourceKind
 
-AUTOMATIC, TYPED, FILE, OUTPUT = "Automatic", "Typed or pasted", "File", "Another model"
-_MODES = {SourceKind.TEXT: TYPED, SourceKind.FILE: FILE, SourceKind.OUTPUT: OUTPUT}
+
+class Mode(StrEnum):
+    """Where an input's values come from, besides the generators. The values are shown to the user."""
+
+    AUTOMATIC = "Automatic"
+    TYPED = "Typed or pasted"
+    FILE = "File"
+    OUTPUT = "Another model"
+
+
+_MODES = {SourceKind.TEXT: Mode.TYPED, SourceKind.FILE: Mode.FILE, SourceKind.OUTPUT: Mode.OUTPUT}
 _PATTERNS = " ".join(f"*{suffix}" for suffixes in SUFFIXES.values() for suffix in suffixes)
 
 
@@ -36,8 +46,9 @@ class InputCard(QFrame):
         self._name, self._runner = value.name, runner
         self._path, self._options = "", ReadOptions()
         self._arguments: dict[Generator, str] = {}
-        self.mode = still_under_the_wheel(named(QComboBox(), f"Source of {value.name}"))
-        self.mode.addItems([AUTOMATIC, *(generator.title() for generator in ARGUMENTS), TYPED, FILE, OUTPUT])
+        self.mode = ignoring_wheel(named(QComboBox(), f"Source of {value.name}"))
+        generators = [generator.title() for generator in ARGUMENTS]
+        self.mode.addItems([Mode.AUTOMATIC, *generators, Mode.TYPED, Mode.FILE, Mode.OUTPUT])
         self.mode.setMaxVisibleItems(12)
         self.arguments = named(QLineEdit(), f"Arguments for {value.name}")
         self.text = named(QPlainTextEdit(tabChangesFocus=True), f"Values of {value.name}")
@@ -46,12 +57,11 @@ class InputCard(QFrame):
         self.text.setFixedHeight(62)
         self.choose = button("Choose…", self._ask_for_file, tip="Or drop a file on this card")
         self.read_options = button("Options…", self._edit_options, tip="How to read it")
-        self.output = still_under_the_wheel(named(QComboBox(), f"Output that feeds {value.name}"))
+        self.output = ignoring_wheel(named(QComboBox(), f"Output that feeds {value.name}"))
         self.output.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.output.setPlaceholderText("Open and run another model first")
         self.note = Label("", "muted", wrap=True)
-        heading = row(self.mode)
-        heading.insertWidget(0, Label(shorten(value.name, 200), "heading", wrap=True), 1)
+        heading = row(Grow(Label(shorten(value.name, 200), "heading", wrap=True)), self.mode)
         editors = self.arguments, self.text, row(self.choose, self.read_options, STRETCH), self.output
         self.setLayout(column(heading, Label(str(value), wrap=True), *editors, self.note, margin=10, gap=4))
         self._show_source(runner.inputs.sources.get(value.name))
@@ -61,16 +71,15 @@ class InputCard(QFrame):
         self.output.activated.connect(self._on_edited)
 
     def show_state(self, feed: Feed | None, problem: UserError | None) -> None:
-        for widget, name, otherwise in ((self, "tone", ""), (self.note, "role", "muted")):
-            restyle(widget, name, "bad" if problem else otherwise)
-        self.note.setText(
-            str(problem) if problem else f"{format_shape(feed.shape)}  {feed.description}" if feed else ""
-        )
+        restyle(self, "tone", "bad" if problem else "")
+        restyle(self.note, "role", "bad" if problem else "muted")
+        description = f"{format_shape(feed.shape)}  {feed.description}" if feed else ""
+        self.note.setText(str(problem or description))
         self.read_options.setVisible(self._has_options)
 
     def use_file(self, path: Path) -> None:
         self._path = str(path)
-        self.mode.setCurrentText(FILE)
+        self.mode.setCurrentText(Mode.FILE)
         self._on_mode_changed()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -90,9 +99,9 @@ class InputCard(QFrame):
 
     @property
     def _has_options(self) -> bool:
-        if self.mode.currentText() == TYPED:
+        if self.mode.currentText() == Mode.TYPED:
             return "(--" in self.note.text() or self._options != ReadOptions()  # Only once the text was ambiguous.
-        return self.mode.currentText() == FILE and has_options(Path(self._path))
+        return self.mode.currentText() == Mode.FILE and has_options(Path(self._path))
 
     @property
     def _generator(self) -> Generator | None:
@@ -103,7 +112,7 @@ class InputCard(QFrame):
             self._arguments[call[0]] = call[1]
             self.mode.setCurrentText(call[0].title())
         elif source:
-            self.mode.setCurrentText(_MODES.get(source.kind, AUTOMATIC))
+            self.mode.setCurrentText(_MODES.get(source.kind, Mode.AUTOMATIC))
             self._options = source.options
             self._path = source.text if source.kind is SourceKind.FILE else ""
             self.text.setPlainText(source.text if source.kind is SourceKind.TEXT else "")
@@ -124,13 +133,14 @@ class InputCard(QFrame):
             self.arguments.setPlaceholderText(", ".join(defaults))
             self.arguments.setToolTip(", ".join(defaults))
             self.arguments.setText(self._arguments.get(generator) or ", ".join(map(str, defaults.values())))
-        self.text.setVisible(mode == TYPED)
-        self.choose.setVisible(mode == FILE)
+        self.text.setVisible(mode == Mode.TYPED)
+        self.choose.setVisible(mode == Mode.FILE)
         self.read_options.setVisible(self._has_options)
-        self.output.setVisible(mode == OUTPUT)
-        for model, outputs in self._runner.other_outputs().items() if mode == OUTPUT else ():
-            for name in outputs:
-                self._offer_output(model, name)
+        self.output.setVisible(mode == Mode.OUTPUT)
+        if mode == Mode.OUTPUT:
+            for model, outputs in self._runner.other_outputs().items():
+                for name in outputs:
+                    self._offer_output(model, name)
 
     def _on_mode_changed(self) -> None:
         self._show_editor()
@@ -141,11 +151,11 @@ class InputCard(QFrame):
         if generator := self._generator:
             self._arguments[generator] = self.arguments.text() if ARGUMENTS[generator] else ""
             source = Source(SourceKind.GENERATOR, f"{generator}({self._arguments[generator]})")
-        elif mode == TYPED:
+        elif mode == Mode.TYPED:
             source = Source(SourceKind.TEXT, self.text.toPlainText(), self._options)
-        elif mode == FILE:
+        elif mode == Mode.FILE:
             source = Source(SourceKind.FILE, self._path, self._options)
-        elif mode == OUTPUT:
+        elif mode == Mode.OUTPUT:
             model, name = self.output.currentData() or ("", "")
             source = Source(SourceKind.OUTPUT, model, ReadOptions(key=name))
         self._runner.set_source(self._name, source)
@@ -154,7 +164,7 @@ class InputCard(QFrame):
         prompts.ask_for_file(self, "Choose the data", f"Data ({_PATTERNS});;All files (*)", self.use_file)
 
     def _edit_options(self) -> None:
-        path = Path(self._path if self.mode.currentText() == FILE else "typed.txt")
+        path = Path(self._path if self.mode.currentText() == Mode.FILE else "typed.txt")
         ReadOptionsDialog(self, path, self._options, self._set_options).open()
 
     def _set_options(self, options: ReadOptions) -> None:

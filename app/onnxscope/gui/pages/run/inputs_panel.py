@@ -8,20 +8,9 @@ from PySide6.QtWidgets import QGridLayout, QSpinBox, QWidget
 from onnxscope.base.text import shorten
 from onnxscope.gui.pages.run.input_card import InputCard
 from onnxscope.gui.state.runner import GENERAL, Preview, Runner
-from onnxscope.gui.widgets.basics import (
-    MARGIN,
-    STRETCH,
-    Card,
-    Label,
-    button,
-    column,
-    named,
-    panel,
-    pass_drops_up,
-    scrolling,
-    still_under_the_wheel,
-    tooltip,
-)
+from onnxscope.gui.widgets import basics
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Card, Label, button, column, named, panel, scrolling, tooltip
+from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.model.graph import Format
 
 _CARDS_AT_A_TIME = 24
@@ -47,7 +36,7 @@ class InputsPanel(QWidget):
             self._runner = runner
             runner.replaced.connect(self._rebuild, Qt.ConnectionType.UniqueConnection)
         preview = runner.preview
-        if (runner, preview and preview.planner) != self._built_for:
+        if (runner, preview.planner if preview else None) != self._built_for:
             self._rebuild()
         elif preview and preview is not self._shown:
             self._show_preview(preview)
@@ -56,7 +45,7 @@ class InputsPanel(QWidget):
         runner = self._runner
         assert runner
         preview = runner.preview
-        self._built_for = runner, preview and preview.planner
+        self._built_for = runner, preview.planner if preview else None
         self.cards, self.dims, self._reasons = {}, {}, {}
         self._problem, self._cards = Label("", "bad", wrap=True), column()
         self._more = button("", self._add_cards)
@@ -64,9 +53,8 @@ class InputsPanel(QWidget):
             content: list[QWidget] = [Label("Reading the graph…", "muted")]
         elif not preview.planner.shapes:
             unknown = preview.planner.model.format is Format.ORT and not preview.planner.model.graph.outputs
-            content = [
-                Label("Load the model to see its inputs." if unknown else "This model takes no inputs.", "muted")
-            ]
+            note = "Load the model to see its inputs." if unknown else "This model takes no inputs."
+            content = [Label(note, "muted")]
         else:
             content = [self._problem, panel(self._cards), self._more, self._dimensions(runner, preview)]
         self._area.setWidget(panel(column(*content, STRETCH, margin=MARGIN)))
@@ -101,9 +89,8 @@ class InputsPanel(QWidget):
                 grid.addWidget(widget, line, place)
         self.seed = _spin_box("Seed", 0, min(runner.inputs.seed, 2**31 - 1))
         self.seed.valueChanged.connect(runner.set_seed)
-        for place, widget in enumerate(
-            (Label("Seed"), self.seed, Label("repeats the values exactly", "muted", wrap=True))
-        ):
+        seed_line = Label("Seed"), self.seed, Label("repeats the values exactly", "muted", wrap=True)
+        for place, widget in enumerate(seed_line):
             grid.addWidget(widget, len(self.dims), place)
         return Card("Dimensions and seed" if self.dims else "Generated values", grid)
 
@@ -118,8 +105,8 @@ class InputsPanel(QWidget):
         feeds = {feed.name: feed for feed in preview.feeds}
         for name, card in self.cards.items():
             card.show_state(feeds.get(name), preview.problems.get(name))
-        homeless = [str(error) for name, error in preview.problems.items() if name == GENERAL or name not in self.cards]
-        self._problem.show_text("\n".join(homeless))
+        general = [str(error) for name, error in preview.problems.items() if name == GENERAL or name not in self.cards]
+        self._problem.show_text("\n".join(general))
         for size in preview.sizes:
             if size.name in self.dims:
                 self.dims[size.name].setSpecialValueText(f"auto: {size.size}")
@@ -127,7 +114,7 @@ class InputsPanel(QWidget):
 
 
 def _spin_box(name: str, lowest: int, value: int) -> QSpinBox:
-    box = still_under_the_wheel(named(QSpinBox(minimum=lowest, maximum=2**31 - 1), name))
+    box = basics.ignoring_wheel(named(QSpinBox(minimum=lowest, maximum=2**31 - 1), name))
     box.setValue(min(value, box.maximum()))
     box.setFixedWidth(112)
     return box

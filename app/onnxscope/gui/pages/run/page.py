@@ -1,20 +1,23 @@
+"""The Run page: the inputs beside the results."""
+
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMenu, QPushButton, QSpinBox, QSplitter
 
-from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.pages.run.inputs_panel import InputsPanel
 from onnxscope.gui.pages.run.results_panel import ResultsPanel
-from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.runner import Runner
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.document import Activity, Document
+from onnxscope.gui.state.jobs import relay
+from onnxscope.gui.state.runner import Runner, runner_of
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, named, panel, pass_drops_up, row
-from onnxscope.tensors.auto.planner import Plan
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, named, panel, row
+from onnxscope.gui.widgets.drops import pass_drops_up
+from onnxscope.tensors.auto.planner import Choice, Plan
 from onnxscope.tensors.save import save
 from onnxscope.tensors.sources import sets
 from onnxscope.tensors.sources.source import InputSet
@@ -36,15 +39,14 @@ class RunPage(Page):
         self.sets.setProperty("role", "menu")
         self.sets.setMenu(self._sets_menu())
         self.inputs, self.results = InputsPanel(), ResultsPanel()
-        bar = row(self.run, self.repeats, self._times, STRETCH, self.sets)
-        bar.setContentsMargins(MARGIN, 10, MARGIN, 0)
+        bar = row(self.run, self.repeats, self._times, STRETCH, self.sets, margin=(MARGIN, 10, MARGIN, 0))
         splitter = QSplitter(childrenCollapsible=False)
         splitter.addWidget(panel(column(bar, self.inputs, gap=0)))
         splitter.addWidget(self.results)
         splitter.setStretchFactor(1, 1)
         splitter.setSizes([420, 650])
         self.setLayout(column(splitter))
-        self._progress = QTimer(self, interval=200)
+        self._progress = QTimer(self, interval=200, singleShot=True)
         self._progress.timeout.connect(self._refresh)
         pass_drops_up(self)
 
@@ -53,7 +55,7 @@ class RunPage(Page):
         return bool(self.runner and self.runner.preview and not self.runner.preparing) and self.results.is_drawn
 
     def show_document(self, document: Document) -> None:
-        runner = self._workspace.runner_of(document)
+        runner = runner_of(document, self._workspace)
         if runner is not self.runner:
             self.runner, self._start_when_idle = runner, False
             runner.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
@@ -62,7 +64,7 @@ class RunPage(Page):
     def start(self) -> None:
         if self.runner:
             # A run that is asked for during the load follows it.
-            self._start_when_idle = self.runner.document.activity == "Loading"
+            self._start_when_idle = self.runner.document.activity is Activity.LOAD
             self.runner.run(self.repeats.value())
 
     def _refresh(self) -> None:
@@ -70,14 +72,13 @@ class RunPage(Page):
         if not runner or runner.document is not self._workspace.current or not runner.document.inspection:
             return
         document = runner.document
-        running = runner.preparing or document.activity == "Running"
+        running = runner.preparing or document.activity is Activity.RUN
         self.run.setEnabled(not running)
         done = document.session.worker.runs_done if running and document.session and document.session.started else 0
-        self._times.setText(f"{done:,} done…" if done else "time" if self.repeats.value() == 1 else "times")
+        unit = "time" if self.repeats.value() == 1 else "times"
+        self._times.setText(f"{done:,} done…" if done else unit)
         if running:
             self._progress.start()
-        else:
-            self._progress.stop()
         self.inputs.show_runner(runner)
         self.results.show_results(runner, running=running)
         if self._start_when_idle and not document.busy:
@@ -88,12 +89,10 @@ class RunPage(Page):
     def _sets_menu(self) -> QMenu:
         menu = QMenu(self)
         kinds = "Input sets (*.json *.npz *.JSON *.NPZ);;All files (*)"
-        menu.addAction(
-            "Open a set or an .npz…", lambda: prompts.ask_for_file(self, "Open inputs", kinds, self.open_set)
-        )
-        menu.addAction(
-            "Open a test_data_set folder…", lambda: prompts.ask_for_folder(self, "Open a data set", self.open_set)
-        )
+        open_file = partial(prompts.ask_for_file, self, "Open inputs", kinds, self.open_set)
+        open_folder = partial(prompts.ask_for_folder, self, "Open a data set", self.open_set)
+        menu.addAction("Open a set or an .npz…", open_file)
+        menu.addAction("Open a test_data_set folder…", open_folder)
         menu.addSeparator()
         menu.addAction("Save this set…", self._ask_where_to_save)
         menu.addSeparator()
@@ -103,7 +102,7 @@ class RunPage(Page):
     def open_set(self, path: Path) -> None:
         if (runner := self.runner) and runner.document.inspection:
             graph = runner.document.inspection.model.graph
-            in_background(lambda: sets.open_set(path, graph), runner.use, self._refuse)
+            prompts.start_job(self, lambda: sets.open_set(path, graph), relay(runner, runner.use))
 
     def _ask_where_to_save(self) -> None:
         if self.runner:
@@ -115,17 +114,15 @@ class RunPage(Page):
         assert runner
         inputs, protected = runner.inputs, list(runner.document.stamps)
 
-        def write(plan: Plan | None) -> None:
+        def write_tensors(plan: Plan, choice: Choice) -> None:
             check_destination(path, *protected)
-            if plan:
-                save(path, plan.build(runner.start_of(plan)).values)
-            else:
-                sets.save_set(path, inputs)
+            save(path, plan.build(choice).values)
+
+        def write_set() -> None:
+            check_destination(path, *protected)
+            sets.save_set(path, inputs)
 
         if path.suffix.lower() == ".npz":
-            runner.with_plan(lambda plan: in_background(lambda: write(plan), failed=self._refuse))
+            runner.with_plan(lambda plan: prompts.start_job(self, partial(write_tensors, plan, runner.start_of(plan))))
         else:
-            in_background(lambda: write(None), failed=self._refuse)
-
-    def _refuse(self, error: UserError) -> None:
-        prompts.refuse(self, error)
+            prompts.start_job(self, write_set)

@@ -12,23 +12,20 @@ from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, 
 from onnxscope.tensors.sources.files import FileKind, kind_by_suffix
 from onnxscope.tensors.sources.source import ReadOptions
 
+_PIXEL_RANGES = {
+    None: "From the input's type",
+    "unit": "0 to 1",
+    "signed": "-1 to 1",
+    "imagenet": "ImageNet's mean and deviation",
+    "bytes": "0 to 255",
+}
 # For each kind of file: a field of ReadOptions, its label, and its values with their words.
 _CHOICES: dict[FileKind, list[tuple[str, str, dict[Any, str]]]] = {
     FileKind.IMAGE: [
         ("image_fit", "&Fit", {"stretch": "Stretch", "crop": "Crop the centre", "pad": "Pad with black"}),
         ("image_layout", "&Layout", {None: "From the input's shape", "nchw": "NCHW", "nhwc": "NHWC"}),
         ("image_channels", "&Channel order", {"rgb": "RGB", "bgr": "BGR"}),
-        (
-            "image_normalize",
-            "&Values",
-            {
-                None: "From the input's type",
-                "unit": "0 to 1",
-                "signed": "-1 to 1",
-                "imagenet": "ImageNet's mean and deviation",
-                "bytes": "0 to 255",
-            },
-        ),
+        ("image_normalize", "&Values", _PIXEL_RANGES),
     ],
     FileKind.AUDIO: [
         ("keep_channels", "&Channels", {False: "Mix down to mono", True: "Keep them"}),
@@ -55,9 +52,8 @@ class ReadOptionsDialog(Dialog):
         kind = kind_by_suffix(path) or FileKind.TEXT
         form = QFormLayout(horizontalSpacing=16, verticalSpacing=8)
         if kind is FileKind.IMAGE:
-            width, height = (
-                _number(*pair) for pair in zip(("Width", "Height"), options.image_size or (0, 0), strict=True)
-            )
+            size = options.image_size or (0, 0)
+            width, height = _number("Width", size[0]), _number("Height", size[1])
             form.addRow("Size", row(width, Label("×"), height))
             self._getters["image_size"] = lambda: _size(width.value(), height.value())
         elif kind is FileKind.AUDIO:

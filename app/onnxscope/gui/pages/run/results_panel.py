@@ -4,23 +4,24 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget, QTableView
+from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
 from onnxscope.base.text import printable
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
-from onnxscope.gui.state.runner import Results, Runner
-from onnxscope.gui.state.tasks import in_background
+from onnxscope.gui.state.jobs import Job
+from onnxscope.gui.state.runner import Runner
 from onnxscope.gui.viewers.latency import LatencyPlot
 from onnxscope.gui.viewers.viewer import TensorViewer
-from onnxscope.gui.widgets.basics import MARGIN, Label, column, panel
+from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, column, panel
 from onnxscope.gui.widgets.empty import EmptyState
 from onnxscope.gui.widgets.table import Table
 from onnxscope.model.values import format_shape
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.save import save
+from onnxscope.trial.run import Trial
 
 _ONE = "NumPy (*.npy);;NumPy archive (*.npz);;TensorProto (*.pb);;JSON (*.json);;CSV (*.csv)"
 _ALL = "NumPy archive (*.npz);;JSON (*.json)"
@@ -30,16 +31,17 @@ _HEADERS = ["Output", "Type", "Shape", "Min", "Max", "Mean", "Check"]
 class ResultsPanel(QStackedWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._results: Results | None = None
+        self._results: Trial | None = None
         self._protected: list[Path] = []
+        self._sample_rate: int | None = None
         self.empty = EmptyState()
         self.table = Table("Outputs", _HEADERS, numbers=[3, 4, 5], most_rows=4)
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.select_by_row()
         self.table.selectionModel().currentRowChanged.connect(self._show_selected)
         self.save = QPushButton("Save")
         self.save.setProperty("role", "menu")
         menu = QMenu(self.save)
-        menu.addAction("This output…", self._save_one)
+        menu.addAction("This output…", lambda: self._ask("output.npy", _ONE, self._selected))
         menu.addAction("All outputs…", self._save_all)
         self.save.setMenu(menu)
         self.viewer = TensorViewer(self.save)
@@ -47,10 +49,7 @@ class ResultsPanel(QStackedWidget):
         self.latency = LatencyPlot()
         self.status = Label("", "good", wrap=True)
         self.status.hide()
-        layout = column(self.table, margin=MARGIN, gap=6)
-        layout.addWidget(self.viewer, 1)
-        layout.addWidget(self.status)
-        self._filled = panel(layout, "surface")
+        self._filled = panel(column(self.table, Grow(self.viewer), self.status, margin=MARGIN, gap=6), "surface")
         self.addWidget(self.empty)
         self.addWidget(self._filled)
 
@@ -59,23 +58,24 @@ class ResultsPanel(QStackedWidget):
         return self._results is None or self.viewer.is_drawn
 
     def show_results(self, runner: Runner, *, running: bool) -> None:
-        results, report = runner.results, runner.document.report
+        results, report = runner.document.last_run, runner.document.report
         self._protected = list(runner.document.stamps)
+        self._sample_rate = runner.preview.planner.sample_rate if runner.preview else None
         self.setCurrentWidget(self._filled if results else self.empty)
         self._filled.setEnabled(not running)
         if running:
-            self.empty.say("busy", "Running…", "Stop ends it at any time.")
-        elif runner.preview and runner.preview.problems:
-            self.empty.say("warning", "An input needs a correction", "The message is beside it.")
+            self.empty.show_message("busy", "Running…", "Stop ends it at any time.")
+        elif runner.problem:
+            self.empty.show_message("warning", "An input needs a correction", "The message is beside it.")
         elif report and not report.outcome.worked:
-            self.empty.say("error", "No results", "The banner says what happened. Your inputs are kept.")
+            self.empty.show_message("error", "No results", "The banner says what happened. Your inputs are kept.")
         else:
-            self.empty.say("play", "Press Run", "Nothing needs filling in: inputs are chosen from the graph.")
+            self.empty.show_message("play", "Press Run", "Nothing needs filling in: inputs are chosen from the graph.")
         if results is not self._results:
             self._results = results
             self._fill(results)
 
-    def _fill(self, results: Results | None) -> None:
+    def _fill(self, results: Trial | None) -> None:
         self.status.hide()
         if not results:
             self.table.set_rows([])
@@ -83,14 +83,17 @@ class ResultsPanel(QStackedWidget):
             return
         outcome, position = results.outcome, self.table.currentIndex().row()
         expected = {check.name: check for check in outcome.expected}
-        rows, alarming = [], []
+        rows, flagged = [], []
         for value, figures in zip(outcome.outputs, outcome.statistics, strict=True):
             check = expected.get(value.name)
-            verdict = ", ".join(filter(None, [figures.flag, str(check or "")])) or "finite" * (figures.min is not None)
+            verdict = ", ".join(filter(None, [figures.flag, str(check or "")]))
+            if not verdict and figures.min is not None:
+                verdict = "finite"
             rows.append([value.name, value.dtype, format_shape(value.shape), *figures.cells(), verdict])
-            alarming.append(bool(figures.flag or (check and not check.matches)))
+            if figures.flag or (check and not check.matches):
+                flagged.append(len(rows) - 1)
         self.table.set_rows(rows)
-        for line in (line for line, alarm in enumerate(alarming) if alarm):
+        for line in flagged:
             self.table.set_icon(line, len(_HEADERS) - 1, theme.icon("warning", "bad"))
         self.latency.show_runs(outcome.run_seconds)
         self.viewer.offer_extra("Latency", self.latency, shown=len(outcome.run_seconds) > 1)
@@ -104,10 +107,7 @@ class ResultsPanel(QStackedWidget):
 
     def _show_selected(self) -> None:
         for name, data in self._selected.items():
-            self.viewer.show_data(name, data, self._results.sample_rate if self._results else None)
-
-    def _save_one(self) -> None:
-        self._ask("output.npy", _ONE, self._selected)
+            self.viewer.show_data(name, data, self._sample_rate)
 
     def _save_all(self) -> None:
         if self._results:
@@ -122,13 +122,14 @@ class ResultsPanel(QStackedWidget):
     def _write(self, values: Mapping[str, Data], rate: int | None, path: Path) -> None:
         protected = self._protected
 
-        def write() -> None:
+        def write(_: Job[None]) -> None:
             check_destination(path, *protected)
             save(path, values, rate)
 
-        self.status.show_text(f"Writing {printable(path.name)}…")
-        in_background(write, lambda _: self.status.show_text(f"Saved {path}"), self._refuse)
+        def finish(error: UserError | None) -> None:
+            self.status.show_text("" if error else f"Saved {path}")
+            if error:
+                prompts.show_error(self, error)
 
-    def _refuse(self, error: UserError) -> None:
-        self.status.hide()
-        prompts.refuse(self, error)
+        self.status.show_text(f"Writing {printable(path.name)}…")
+        Job(self, write, finish).start()

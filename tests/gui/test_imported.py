@@ -13,9 +13,9 @@ from tests.support.widgets import cells, dialog, drop, pick, press, wait, words
 
 
 def shown(qtbot, window):
-    wait(qtbot, lambda: window.workspace.inbox.current and window.is_drawn)
-    wait(qtbot, lambda: window.elsewhere.inner.content.isVisible())
-    return window.elsewhere.inner.content
+    wait(qtbot, lambda: window.workspace.imported.current and window.is_drawn)
+    wait(qtbot, lambda: window.imported_page.inner.content.isVisible())
+    return window.imported_page.inner.content
 
 
 def test_a_dropped_report_shows_its_verdict_plot_log_and_frames_and_replays(qtbot, window, tmp_path):
@@ -68,5 +68,5 @@ def test_several_files_line_up_and_a_damaged_one_says_so(qtbot, window, tmp_path
     page = shown(qtbot, window)
     assert [row[1] for row in cells(page.table)] == ["runs", "SIGILL", "SIGILL"]
     assert "All 2 failing ones have the system Android" in words(page.verdict)
-    window.models.inbox.list.setCurrentRow(1)
+    window.models.imported.list.setCurrentRow(1)
     assert "cut.zip is damaged" in words(shown(qtbot, window))

@@ -1,0 +1,103 @@
+"""What the Diagnose page shows of one open model: the search in progress, or its answer."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from onnxscope.base import scratch
+from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
+from onnxscope.diagnose.case import DiagnoseOptions
+from onnxscope.diagnose.result import Diagnosis
+from onnxscope.diagnose.search import diagnose, other_runtimes
+from onnxscope.gui.state.document import Activity
+from onnxscope.gui.state.jobs import Job, JobCancelledError, is_active
+from onnxscope.gui.state.runner import Runner
+from onnxscope.model.inspection import Inspection
+from onnxscope.report import history
+from onnxscope.report.record import Report, diagnosed_report
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.data import Data
+
+
+class DiagnoseState(QObject):
+    """Diagnoses a model on the inputs of a `Runner`. The models that it makes are kept until the next search."""
+
+    changed = Signal()
+
+    def __init__(self, runner: Runner) -> None:
+        super().__init__(runner)
+        self.runner = runner
+        self.supplied: Mapping[str, Data] = {}
+        self._job: Job[Report | None] | None = None
+        self._folder: Path | None = None
+        self._clear()
+        runner.changed.connect(self.changed)
+        runner.document.closed.connect(self._clear)
+
+    @property
+    def running(self) -> bool:
+        return is_active(self._job)
+
+    def start(self, *, find_release: bool = False) -> None:
+        self.runner.with_plan(lambda plan: self._start(plan, find_release))
+
+    def _clear(self) -> None:
+        if self._folder:  # In the queue, so that it comes after a search that is still writing there.
+            self.runner.workspace.processes.add_chore(partial(scratch.remove, self._folder))
+        self._folder = None
+        self.diagnosis: Diagnosis | None = None
+        self.report: Report | None = None
+        self.problem: UserError | None = None
+
+    def _start(self, plan: Plan, find_release: bool) -> None:
+        document, workspace = self.runner.document, self.runner.workspace
+        inspection, setup, limits = document.inspection, workspace.setup, workspace.limits
+        assert inspection
+        self._clear()
+        try:
+            folder = self._folder = scratch.new_folder()
+        except UserError as error:
+            self.problem = error
+            return
+
+        def work(job: Job[Report | None]) -> Report | None:
+            options = DiagnoseOptions(setup, limits, folder, other_runtimes(setup), find_release=find_release)
+            return _diagnose(plan, options, inspection, job.stop, on_progress)
+
+        document.release()
+        self._job, self.supplied = Job(self, work, self._finish, replaces=self._job), plan.supplied
+        on_progress = self._job.progress(self._set_diagnosis)
+        document.begin(Activity.DIAGNOSE, self._job)
+
+    def _set_diagnosis(self, diagnosis: Diagnosis) -> None:
+        self.diagnosis = diagnosis
+        self.changed.emit()
+
+    def _finish(self, result: Report | UserError | None) -> None:
+        document = self.runner.document
+        if isinstance(result, UserError):
+            self.problem = None if isinstance(result, JobCancelledError) else result
+        else:
+            self.report = result
+        has_failed = self.diagnosis is not None and self.diagnosis.failure_rate[0] > 0
+        if self.report and has_failed and document.job is self._job:
+            document.set_verdict(self.report, self.supplied)
+        self.runner.workspace.runtime_list.refresh()
+        document.changed.emit()
+
+
+def _diagnose(
+    plan: Plan, options: DiagnoseOptions, inspection: Inspection, stop: StopToken, progress: Callable[[Diagnosis], None]
+) -> Report | None:
+    result = diagnose(plan, options, stop, progress)
+    progress(result.diagnosis)
+    if not result.first_trial:
+        return None
+    report = diagnosed_report(result.first_trial, result.diagnosis, inspection)
+    with suppress(UserError):
+        return history.remember(report, plan.supplied)
+    return report

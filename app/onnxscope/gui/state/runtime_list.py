@@ -1,0 +1,113 @@
+"""The runtimes that can be chosen, their providers, and the install in progress."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
+from onnxscope.gui.state.jobs import Job, JobCancelledError, JobQueue, Schedule, is_active
+from onnxscope.runtimes import registry
+from onnxscope.runtimes.runtime import Runtime, bundled
+
+# The launch cannot wait for the code that probes and installs, so that is imported where it is used.
+if TYPE_CHECKING:
+    from onnxscope.trial.probe import ProviderState
+
+
+class RuntimeList(QObject):
+    """What the pickers and the Runtimes dialog show."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, processes: JobQueue) -> None:
+        super().__init__(parent)
+        self.runtimes, self.status, self._processes = [bundled()], "", processes
+        self.problem: UserError | None = None
+        self._providers: dict[Runtime, list[ProviderState] | UserError] = {}
+        self._probes: dict[Runtime, Job[list[ProviderState]]] = {}
+        self._change: Job[tuple[str, list[Runtime]]] | None = None
+        self.refresh()
+
+    @property
+    def working(self) -> bool:
+        """Whether a runtime is being added or removed."""
+        return is_active(self._change)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a probe, or a change to the list, has to wait for another job."""
+        return any(self._processes.is_waiting(job) for job in (self._change, *self._probes.values()))
+
+    def refresh(self) -> None:
+        Job(self, lambda _: registry.known(), self._on_listed).start()
+
+    def providers_of(self, runtime: Runtime) -> "list[ProviderState] | UserError | None":
+        """None while they are being probed, which the first call starts."""
+
+        def finish(result: "list[ProviderState] | UserError") -> None:
+            self._providers[runtime] = result
+            self.changed.emit()
+
+        if runtime not in self._providers and not is_active(self._probes.get(runtime)):
+            job = Job(self, lambda job: _probe(runtime, job.stop), finish)
+            self._probes[runtime] = self._processes.submit(job, Schedule.RESTARTABLE, self.changed.emit)
+        return self._providers.get(runtime)
+
+    def probe_again(self, runtime: Runtime) -> None:
+        self._providers.pop(runtime, None)
+        self.changed.emit()
+
+    def add(self, written: str, plugins: Sequence[str] = ()) -> None:
+        """Install a release, or add the user's own Python or library."""
+        show = self._set_status
+        self._start(f"Looking at {written}…", lambda job: _add(written, plugins, job.stop, job.progress(show)))
+
+    def remove(self, runtime: Runtime) -> None:
+        self._start(f"Removing {runtime.title}…", lambda _: _remove(runtime))
+
+    def cancel(self) -> None:
+        if self._change:
+            self._change.cancel()
+
+    def _start(self, status: str, work: Callable[[Job[object]], str]) -> None:
+        def finish(result: tuple[str, list[Runtime]] | UserError) -> None:
+            if isinstance(result, JobCancelledError):
+                self.status = "Cancelled."
+            elif isinstance(result, UserError):
+                self.status, self.problem = "", result
+            else:
+                self.status, self.runtimes = result
+            self.changed.emit()
+
+        job = Job(self, lambda job: (work(job), registry.known()), finish)
+        self._change, self.problem = self._processes.submit(job, Schedule.INSTALL, self.changed.emit), None
+        self._set_status(status)
+
+    def _set_status(self, status: str) -> None:
+        self.status = status
+        self.changed.emit()
+
+    def _on_listed(self, runtimes: list[Runtime] | UserError) -> None:
+        if not isinstance(runtimes, UserError):
+            self.runtimes = runtimes
+            self.changed.emit()
+
+
+def _probe(runtime: Runtime, stop: StopToken) -> "list[ProviderState]":
+    from onnxscope.trial.probe import probe_providers
+
+    return list(probe_providers(runtime, stop))
+
+
+def _add(written: str, plugins: Sequence[str], stop: StopToken, progress: Callable[[str], None]) -> str:
+    from onnxscope.runtimes.choose import obtain
+    from onnxscope.trial.probe import adopt
+
+    return f"Added {adopt(obtain(written, progress, stop, plugins, own_copy=True), stop).title}."
+
+
+def _remove(runtime: Runtime) -> str:
+    registry.remove(runtime)
+    return f"Removed {runtime.title}."

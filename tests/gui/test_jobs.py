@@ -1,5 +1,7 @@
 """Jobs, their queue, and the rule that nothing overlaps a timed run."""
 
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -11,6 +13,7 @@ from PySide6.QtCore import QObject
 from shiboken6 import delete
 
 from onnxscope.base.errors import UserError
+from onnxscope.gui.pages.lazy import LazyPage
 from onnxscope.gui.state.jobs import Job, JobCancelledError, JobQueue, Schedule, discard_jobs
 from onnxscope.runtimes.runtime import bundled
 from onnxscope.tensors.sources.sets import open_set
@@ -213,3 +216,9 @@ def test_no_file_of_the_window_imports_itself_in_a_circle():
     modules = graph.find_descendants("onnxscope.gui")
     imports = [(module, other) for module in modules for other in graph.find_modules_directly_imported_by(module)]
     assert [(module, other) for module, other in imports if graph.chain_exists(other, module)] == []
+
+
+def test_what_a_page_imports_in_the_background_brings_no_qt(window):
+    pages = [page for page in (*window.pages.values(), window.imported_page) if isinstance(page, LazyPage)]
+    modules = ", ".join(f"onnxscope.{name}" for page in pages for name in page.without_qt)
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'PySide6' not in sys.modules"], check=True)

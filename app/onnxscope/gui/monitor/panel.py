@@ -56,6 +56,7 @@ class Monitor(QSplitter):
         if recording is not self._recording:
             self._log_position = 0
             self.log.clear()
+            self._figures.clear()
         self._document, self._recording = document, recording
         self._timer.start(_REFRESH_MS)
 
@@ -83,7 +84,7 @@ class Monitor(QSplitter):
         lines, self._log_position = recording.log_since(self._log_position, _LINES_A_REFRESH)
         if lines:
             self.log.append(lines)
-        elif not document.busy:
+        elif not document.busy or document.waiting:
             self._timer.stop()
         session = document.session
         timed = document.busy and session and session.started and session.worker.runs_done

@@ -21,7 +21,7 @@ class LazyPage(Page):
         super().__init__()
         self.inner: Page | None = None
         self._workspace, self._module, self._class_name = workspace, module, class_name
-        self._without_qt = without_qt
+        self.without_qt = without_qt
         self._importing = self._wants_to_start = False
         self._layout = column()
         self.setLayout(self._layout)
@@ -41,7 +41,7 @@ class LazyPage(Page):
     def prepare(self) -> None:
         """Begin to import and build the page, once."""
         if not self._importing:
-            self._importing, names = True, self._without_qt
+            self._importing, names = True, self.without_qt
             Job(self, lambda _: [import_module(f"onnxscope.{name}") for name in names], self._build).start()
 
     def start(self) -> None:

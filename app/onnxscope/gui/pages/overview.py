@@ -85,7 +85,7 @@ def _values(title: str, values: Sequence[Value], summary: Summary) -> Card:
 
 def _checker_note(document: Document) -> str:
     if document.checking:
-        return "onnx's checker and shape inference are still running…"
+        return "onnx's checker and shape inference have not finished yet…"
     return "The graph passes onnx's checker and shape inference." if document.checker_findings == [] else ""
 
 

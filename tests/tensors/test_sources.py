@@ -70,8 +70,8 @@ def test_strings_are_read_in_the_detected_or_the_named_encoding(tmp_path):
     path, sentences = tmp_path / "a.txt", ["今天天气很好。", "请输入一段文字。"]
     path.write_text("\n".join(sentences), "gbk")
     assert read(path, "string", ("n",)).tolist() == sentences
-    path.write_text("кот\nпёс\n", "cp1251")
-    assert read(path, "string", ("n",), encoding="cp1251").tolist() == ["кот", "пёс"]
+    path.write_text("кот\nёж\n", "cp1251")
+    assert read(path, "string", ("n",), encoding="cp1251").tolist() == ["кот", "ёж"]
     with pytest.raises(UserError, match=r"a\.txt is not utf-8 text"):
         read(path, "string", ("n",), encoding="utf-8")
 

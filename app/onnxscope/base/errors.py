@@ -27,9 +27,8 @@ def file_error(error: OSError, path: str | PathLike[str], verb: str = "read") ->
         case IsADirectoryError():
             return UserError(f"{path} is a folder, not a file.", "Name a file in it.")
         case PermissionError():
-            return UserError(
-                f"There is no permission to {verb} {path}.", "Change its permissions, or use another place."
-            )
+            advice = "Change its permissions, or use another place."
+            return UserError(f"There is no permission to {verb} {path}.", advice)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return UserError(f"The disk is full, so {path} was not written.", "Free some space and try again.")
     return UserError(f"Cannot {verb} {path}: {error.strerror or error}.", "Check the path and the drive.")

@@ -11,23 +11,26 @@ from typing import BinaryIO
 from onnxscope.base.errors import UserError, file_error
 
 PACKAGE = Path(__file__).resolve().parents[1]
+_RENAME_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1) if os.name == "nt" else ()
 
 
 def home() -> Path:
     """The folder of settings and history. It may not exist yet."""
     if chosen := os.environ.get("ONNXSCOPE_HOME"):
         return absolute(chosen)
-    import platformdirs
+    import platformdirs  # Late: every launch imports this module.
 
     return platformdirs.user_data_path("onnxscope", appauthor=False)
 
 
 def resource(*parts: str) -> Path:
+    """The path of a file in our `resources` folder."""
     installed = PACKAGE / "resources"
     return (installed if installed.is_dir() else PACKAGE.parents[1] / "resources").joinpath(*parts)
 
 
 def absolute(path: str | Path) -> Path:
+    """The absolute path, with `~` expanded."""
     # Links stay unresolved: in a Hugging Face cache, external data lies beside the link, not its target.
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~name")
 
@@ -71,7 +74,21 @@ def writing(path: Path, *, make_folder: bool = False, durable: bool = True) -> I
             partial.unlink()
 
 
+@contextmanager
+def locked(path: Path, timeout: float = -1) -> Iterator[None]:
+    """Keep other threads and processes from changing a file of ours. Any failure to lock it becomes a `UserError`."""
+    from filelock import FileLock  # Late: it brings in asyncio, which would slow each launch.
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock"), timeout):
+            yield
+    except OSError as error:
+        raise file_error(error, path.parent, "write") from error
+
+
 def copy_file(source: Path, destination: Path) -> None:
+    """Copy whole or not at all, making the destination's folder. Raises `UserError`."""
     import shutil  # Late: every launch imports this module.
 
     with reading(source) as reader, writing(destination, make_folder=True) as writer:
@@ -80,7 +97,7 @@ def copy_file(source: Path, destination: Path) -> None:
 
 def move(source: Path, destination: Path) -> None:
     """Rename. Windows refuses while either is open, as it is for a moment in a virus scanner or another onnxscope."""
-    for pause in (0.01, 0.03, 0.1, 0.3, 0.6, 1) if os.name == "nt" else ():
+    for pause in _RENAME_PAUSES:
         with suppress(PermissionError):
             source.replace(destination)
             return

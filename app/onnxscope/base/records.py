@@ -11,4 +11,4 @@ __all__ = ["Record", "replace"]
 # Records hold no cycles, so the collector can skip them: a large model has a million.
 @dataclass_transform(frozen_default=True)
 class Record(msgspec.Struct, frozen=True, gc=False):
-    pass
+    """An immutable struct that msgspec can encode and validate."""

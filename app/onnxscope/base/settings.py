@@ -8,7 +8,7 @@ from typing import Any
 
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import absolute, home
+from onnxscope.base.files import absolute, home, locked
 from onnxscope.base.records import Record, replace
 
 FORMAT_VERSION = 1
@@ -50,11 +50,9 @@ def remember_recent(paths: Sequence[Path]) -> None:
 
 def _change(changed: Callable[[Settings], Settings]) -> None:
     """They are read again first, since another window may have changed others."""
-    from filelock import FileLock  # Late: it brings in asyncio, which would slow each launch.
-
     path = _path()
     # A read-only home or a lock that is never released costs the change, not the work at hand.
-    with suppress(UserError, OSError), FileLock(path.with_suffix(".lock"), _LOCK_TIMEOUT_SECONDS):
+    with suppress(UserError), locked(path, _LOCK_TIMEOUT_SECONDS):
         try:
             current = stored.load(path, Settings, FORMAT_VERSION) if path.exists() else Settings()
         except stored.NewerFormatError:

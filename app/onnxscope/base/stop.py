@@ -18,9 +18,11 @@ class StopToken:
         self._is_set = False
 
     def set(self) -> None:
+        """Ask the work to stop."""
         self._is_set = True
 
     def is_set(self) -> bool:
+        """Whether the work should stop."""
         if self._is_set or time.monotonic() > self._deadline:
             return True
         return self._parent is not None and self._parent.is_set()

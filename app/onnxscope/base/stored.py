@@ -21,27 +21,29 @@ class _Header(Record):
 
 
 def encode(record: Record, version: int) -> bytes:
+    """A record as JSON, with its `format_version`."""
     return msgspec.json.encode({"format_version": version, **msgspec.structs.asdict(record)})
 
 
 def decode(data: bytes, kind: type[T], version: int, name: str) -> T:
+    """Read what `encode` wrote. Raises `NewerFormatError` past `version`, and `UserError` for damage."""
     try:
         found = msgspec.json.decode(data, type=_Header).format_version
         if found > version:
-            raise NewerFormatError(
-                f"{name} has format version {found}, and this onnxscope reads up to {version}.",
-                "Upgrade onnxscope to open it.",
-            )
+            problem = f"{name} has format version {found}, and this onnxscope reads up to {version}."
+            raise NewerFormatError(problem, "Upgrade onnxscope to open it.")
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UserError(f"{name} is damaged: {error}.", "Restore it from a copy, or delete it.") from error
 
 
 def save(path: Path, record: Record, version: int) -> None:
+    """Write a record whole or not at all. Raises `UserError`."""
     with writing(path, make_folder=True) as file:
         file.write(encode(record, version))
 
 
 def load(path: Path, kind: type[T], version: int) -> T:
+    """Read a record from a file. Raises as `decode` does, and `UserError` if the file cannot be read."""
     with reading(path) as file:
         return decode(file.read(), kind, version, str(path))

@@ -19,6 +19,7 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: float) -> str:
+    """Bytes to three digits, such as `1.5 MB`."""
     if size < 1000:
         return f"{size:.0f} B"
     for unit in ("KB", "MB", "GB"):
@@ -29,6 +30,7 @@ def format_size(size: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
+    """Seconds to three digits, in µs, ms or s."""
     if seconds < 0.0009995:
         return f"{seconds * 1e6:.3g} µs"
     if seconds < 0.9995:
@@ -37,6 +39,7 @@ def format_duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """`1 node` or `1,200 nodes`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 

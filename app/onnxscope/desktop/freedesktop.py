@@ -3,9 +3,8 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
-import platformdirs
+from platformdirs import user_data_path
 
 from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import resource, writing
@@ -27,15 +26,15 @@ def add() -> list[str]:
         raise UserError("This system cannot register a kind of file.", f"Install {missing}, and try again.")
     contents = {_ENTRY: _entry().encode(), _TYPES: _types().encode(), _ICON: resource("icons", "app.svg").read_bytes()}
     for name, content in contents.items():
-        with writing(_shared() / name, make_folder=True) as file:
+        with writing(user_data_path() / name, make_folder=True) as file:
             file.write(content)
     _reindex()
-    return [str(_shared() / name) for name in contents]
+    return [str(user_data_path() / name) for name in contents]
 
 
 def remove() -> list[str]:
     """Returns the places that were removed."""
-    present = [path for name in (_ENTRY, _TYPES, _ICON) if (path := _shared() / name).exists()]
+    present = [path for name in (_ENTRY, _TYPES, _ICON) if (path := user_data_path() / name).exists()]
     for path in present:
         try:
             path.unlink()
@@ -44,10 +43,6 @@ def remove() -> list[str]:
     if present:
         _reindex()
     return list(map(str, present))
-
-
-def _shared() -> Path:
-    return platformdirs.user_data_path()
 
 
 def _entry() -> str:
@@ -90,7 +85,7 @@ def _types() -> str:
 
 def _reindex() -> None:
     for tool, folder, _ in _INDEXERS:
-        if shutil.which(tool) and (_shared() / folder).is_dir():
-            done = subprocess.run([tool, _shared() / folder], capture_output=True, text=True, errors="replace")
+        if shutil.which(tool) and (user_data_path() / folder).is_dir():
+            done = subprocess.run([tool, user_data_path() / folder], capture_output=True, text=True, errors="replace")
             if done.returncode:
                 raise UserError(f"{tool} failed.", f"It said: {done.stderr.strip()}")

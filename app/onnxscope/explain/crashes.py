@@ -1,13 +1,21 @@
-"""Deaths and stacks, put together as crashes, each with the stack of the thread that crashed."""
+"""Terminations and stacks, put together as crashes, each with the stack of the thread that crashed."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from onnxscope.explain.frame_lines import COLUMNS, Bases, FrameLine, frame_in, is_caller
+from onnxscope.explain.frame_lines import COLUMNS, RUST, Bases, FrameLine, frame_in, is_caller
 from onnxscope.explain.lines import Line
 from onnxscope.explain.log_filter import GAP
-from onnxscope.explain.terminations import ANDROID, EXIT_CODE, LAST_WORDS, LLDB, Termination, death_in, fault_address_in
+from onnxscope.explain.terminations import (
+    ANDROID,
+    EXIT_CODE,
+    LAST_WORDS,
+    LLDB,
+    Termination,
+    fault_address_in,
+    termination_in,
+)
 from onnxscope.process.frames import Frame
 
 MOST_FRAMES = 512
@@ -37,6 +45,8 @@ class Stack:
 
 @dataclass
 class Crash:
+    """One crash in a log: how it ended, and the frames of its thread."""
+
     termination: Termination | None = None
     fault_address: int | None = None
     frames: Sequence[Frame] = ()
@@ -68,11 +78,11 @@ class _Report:
             return not (self.stacks and termination.layout == ANDROID)
         if not termination.opens_a_report:
             # A crash handler often ends in abort(), so the shell may name another signal than the report.
-            return termination.signal == self.termination.signal or (
-                self.termination.opens_a_report and at - self.last < 50
-            )
+            follows_closely = self.termination.opens_a_report and at - self.last < 50
+            return follows_closely or termination.signal == self.termination.signal
         # lldb says why it stopped above the innermost frame, and again above the whole stack.
-        has_frames = any(len(stack.frames) > (termination.layout == LLDB) for stack in self.stacks[-3:])
+        fewest = 2 if termination.layout == LLDB else 1
+        has_frames = any(len(stack.frames) >= fewest for stack in self.stacks[-3:])
         return termination.signal == self.termination.signal and not (has_frames and self.termination.opens_a_report)
 
 
@@ -107,9 +117,9 @@ class _Reader:
             self._begin(at)
         found = frame_in(text, self._bases)
         # A symbol can hold the name of a signal. Only the kernel and Windows give both in one line.
-        termination = death_in(text, self._system) if not found or found.number is None else None
+        termination = termination_in(text, self._system) if not found or found.number is None else None
         if termination and not _is_routine(termination, line):
-            self._add_death(at, termination)
+            self._add_termination(at, termination)
         if found:
             self._add_frame(at, found)
         elif not self._read_heading(text) and self.reports and is_caller(text):
@@ -119,7 +129,7 @@ class _Reader:
         self.reports.append(_Report(at, at))
         self._stack = self._crashed = None
 
-    def _add_death(self, at: int, termination: Termination) -> None:
+    def _add_termination(self, at: int, termination: Termination) -> None:
         if not self.reports or not self.reports[-1].takes(termination, at):
             heading = self._crashed if self._stack is None else None  # Crashlytics names the thread first.
             self._begin(at)
@@ -154,10 +164,8 @@ class _Reader:
             # Inlined functions share their caller's number.
             is_next = found.number > stack.number or (found.number == stack.number > 0 and at == stack.last + 1)
             goes_on = is_next and at - stack.last <= _WITHIN_A_REPORT
-        else:
-            goes_on = (
-                stack is not None and at - stack.last <= _WITHIN_A_STACK and not (stack.frames and found.number == 0)
-            )
+        elif stack:
+            goes_on = at - stack.last <= _WITHIN_A_STACK and not (stack.frames and found.number == 0)
         if not stack or not goes_on:
             if not self.reports or (at - self.reports[-1].last > _WITHIN_A_REPORT and not self._crashed):
                 self.reports.append(_Report(at, at))
@@ -191,9 +199,11 @@ def _is_routine(termination: Termination, line: Line) -> bool:
 
 def _crashed_stack(report: _Report) -> Stack:
     stacks = [stack for stack in report.stacks if stack.frames and (report.termination or _is_plainly_a_stack(stack))]
-    # Where nothing died, no thread is the wrong one.
-    unmarked = [stack for stack in stacks if stack.crashed is None] or (stacks if not report.termination else [])
-    candidates = [stack for stack in stacks if stack.crashed] or unmarked or [Stack("", None, report.first)]
+    candidates = [stack for stack in stacks if stack.crashed] or [stack for stack in stacks if stack.crashed is None]
+    if not candidates and not report.termination:  # Where nothing died, no thread is the wrong one.
+        candidates = stacks
+    if not candidates:
+        return Stack("", None, report.first)
     first = candidates[0]
     # Debuggers and the JVM print the innermost frame alone, and then the whole stack.
     if len(first.frames) == 1:
@@ -206,9 +216,7 @@ def _is_plainly_a_stack(stack: Stack) -> bool:
     if stack.layout == COLUMNS:
         names = " ".join(f"{frame.module} {frame.symbol}" for frame in stack.frames)
         return stack.crashed is not None or bool(re.search(r"\.(?:so|dylib|dll)\b|onnxruntime|::", names))
-    return (
-        stack.layout not in ("backtrace", "Rust backtrace") or len(stack.frames) > 1 or stack.frames[0].in_onnxruntime
-    )
+    return stack.layout != RUST or len(stack.frames) > 1 or stack.frames[0].in_onnxruntime
 
 
 def _crash(report: _Report, lines: Sequence[Line], context: Sequence[Line]) -> Crash:

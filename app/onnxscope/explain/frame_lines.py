@@ -8,6 +8,7 @@ from onnxscope.base.text import shorten
 from onnxscope.explain.terminations import ANDROID, KERNEL, LLDB, WINDOWS
 from onnxscope.process.frames import Frame
 
+RUST = "Rust backtrace"
 COLUMNS = "backtrace"
 """Apple's columns, which Crashlytics and Sentry copy. An ordinary table can look the same."""
 
@@ -74,7 +75,7 @@ def make_frame(path: str, offset: int | None, symbol: str = "", source: str = ""
         symbol = ""
     if _NO_SYMBOL.fullmatch(module):
         module, offset = "", None
-    hint = " ".join(filter(None, (symbol, source and f"({_file_name(source)})")))
+    hint = " ".join(filter(None, (symbol, f"({_file_name(source)})" if source else "")))
     return Frame(shorten(module, 200), offset, hint or None, symbol or None, build_id)
 
 
@@ -176,17 +177,9 @@ _LAYOUTS: tuple[tuple[str, Callable[[str], re.Match[str] | None], Reader], ...] 
     ("JVM hs_err file", _starts(rf"(?:# )?[CV]\s++\[(?P<module>[^\]]+?)\+{_OFFSET}\]\s*+(?P<symbol>.*)"), _named),
     ("JVM hs_err file", _starts(rf"(?:# )?C  0x{_HEX}$"), _named),
     ("Node.js backtrace", _starts(rf"{_N}: 0x{_HEX} (?!- )(?P<symbol>.*)\[(?P<module>[^\[\]]++)\]$"), _named),
-    ("Rust backtrace", _starts(rf"{_N}:\s++0x{_HEX} - (?P<symbol>.++)"), _named),
-    (
-        "Rust backtrace",
-        _starts(rf"{_N}: (?P<symbol>(?:[\w$]++::|<|_[ZR])\S.*+|rust_begin_unwind|main|_\w++)$"),
-        _named,
-    ),
-    (
-        "backtrace",
-        _starts(rf"(?:{_N}:?\s++|at )?(?P<module>{_LIBRARY})\s*+\+ ?{_OFFSET}\b\s*+(?P<symbol>.*)"),
-        _named,
-    ),
+    (RUST, _starts(rf"{_N}:\s++0x{_HEX} - (?P<symbol>.++)"), _named),
+    (RUST, _starts(rf"{_N}: (?P<symbol>(?:[\w$]++::|<|_[ZR])\S.*+|rust_begin_unwind|main|_\w++)$"), _named),
+    ("backtrace", _starts(rf"(?:{_N}:?\s++|at )?(?P<module>{_LIBRARY})\s*+\+ ?{_OFFSET}\b\s*+(?P<symbol>.*)"), _named),
     (
         COLUMNS,
         _starts(rf"{_N}\s++(?P<module>\S++(?: \S++){{0,3}}?)\s++0x(?P<address>{_HEX})(?:\s++|$)(?P<rest>.*)"),
@@ -208,11 +201,7 @@ _LAYOUTS: tuple[tuple[str, Callable[[str], re.Match[str] | None], Reader], ...] 
     ),
     ("Julia signal trace", _starts(rf"unknown function \(ip: (?:0x)?{_HEX}\)(?: at (?P<module>.++))?$"), _named),
     ("Julia signal trace", _starts(r"(?P<symbol>\S++) at (?P<module>.+) \(unknown line\)$"), _named),
-    (
-        LLDB,
-        _starts(rf"(?:\[Inlined\] )?\[(?P<module>{_LIBRARY})\] (?P<symbol>.+) (?:0x{_HEX}|\S+:\d++)$"),
-        _named,
-    ),
+    (LLDB, _starts(rf"(?:\[Inlined\] )?\[(?P<module>{_LIBRARY})\] (?P<symbol>.+) (?:0x{_HEX}|\S+:\d++)$"), _named),
     (
         "Windows call stack",
         _starts(

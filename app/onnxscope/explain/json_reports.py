@@ -27,13 +27,10 @@ def read_document(text: str) -> Document | None:
     if len(text) > READ_WHOLE or not text.startswith(("{", "[")):
         return None
     if apple := read_ips(text):
-        termination = Termination(
-            apple.signal, "Apple .ips file", opens_a_report=True, out_of_memory=apple.out_of_memory
-        )
+        layout = "Apple .ips file"
+        termination = Termination(apple.signal, layout, opens_a_report=True, out_of_memory=apple.out_of_memory)
         machine = MachineFacts(apple.architecture, apple.os, apple.device, runtime_version=apple.runtime_version)
-        return Document(
-            Crash(termination, apple.fault_address, apple.frames, layout=termination.layout), machine, apple.reason
-        )
+        return Document(Crash(termination, apple.fault_address, apple.frames, layout=layout), machine, apple.reason)
     # An export is one event, a list of them, or one a line.
     for candidate in (text, *text.split("\n", 4)[:4]):
         try:

@@ -11,6 +11,7 @@ LONGEST = 2000
 """No line is longer, which bounds the cost of every pattern."""
 
 _OVERLAP = 200
+_STUDIO_INDENT = " " * 30
 _NARROWEST, _WIDEST = 40, 260
 _STAMP = r"(?:(?:\d{4}[-/])?\d\d[-/]\d\d )?\d\d:\d\d:\d\d[.:]\d{3,9}(?: [+-]\d{4})?"
 _TAG = r"(?P<tag>[^\s:(][^:(]{0,60}?) {0,40}+"
@@ -48,13 +49,15 @@ _OPENING = re.compile(
     r"|Segmentation fault|Killed|Aborted|Illegal instruction|Bus error|Fatal |\(gdb\)|\[\.\.\.\]"
 )
 _FRAME = re.compile(r"#\d{1,4}\s|0x[0-9a-f]{8,16} in ")
-_FRAME_GOES_ON = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
-_SIGNAL_GOES_ON = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
+_FRAME_CONTINUES = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
+_SIGNAL_CONTINUES = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
 _FRAME_BREAKS_OFF = re.compile(r"(?: from| at| in| pc|pc (?:0x)?[0-9a-f]{8,16})$")
 _LOST_BREAK = re.compile(r"\\r\\n|\\n|<br ?/?>| (?=#\d\d {1,2}pc |#\d{1,3} {1,2}0x)")
 
 
 class Line(Record):
+    """One line of a log, numbered from 0 among those that are not empty."""
+
     number: int
     raw: str
     text: str
@@ -66,6 +69,7 @@ class Line(Record):
 
 
 def read_lines(text: str) -> list[Line]:
+    """Split a log into lines, joining those that a terminal wrapped."""
     lines: list[Line] = []
     header: Line | None = None  # In the long layout, it stands above its message.
     for row in _cut_up(_unwrapped(text.split("\n"))):
@@ -74,7 +78,9 @@ def read_lines(text: str) -> list[Line]:
             continue
         line = _parse(len(lines), row)
         # Android Studio indents the further lines of a message instead of repeating the prefix.
-        above = header or (lines[-1] if lines and row.startswith(" " * 30) else None)
+        above = header
+        if not header and lines and row.startswith(_STUDIO_INDENT):
+            above = lines[-1]
         if above and line.tag is None:
             line = Line(line.number, row, line.text, above.tag, above.level, above.pid)
         if line.text:
@@ -104,7 +110,7 @@ def _parse(number: int, row: str) -> Line:
 
 def _opens_a_line(row: str) -> bool:
     text = row[:LONGEST].strip()
-    if not text or _OPENING.match(text) or _WRAPPER.match(text) or row.startswith(" " * 30):
+    if not text or _OPENING.match(text) or _WRAPPER.match(text) or row.startswith(_STUDIO_INDENT):
         return True
     return any(layout.match(text) for layout in _LOGCAT)
 
@@ -115,16 +121,15 @@ def _unwrapped(rows: list[str]) -> Iterator[str]:
     joined, above = "", ""
     for row, is_new in zip(rows, opens, strict=True):
         if is_new or not above or len(joined) > LONGEST:
-            glue = None
-        elif len(above) == width:
-            glue = ""
-        else:
-            glue = " " if _goes_on(joined, row.strip(), width - len(above) if width else None) else None
-        if glue is None:
             yield joined
             joined = row
+        elif len(above) == width:
+            joined += row
+        elif _continues(joined, row.strip(), width - len(above) if width else None):
+            joined += " " + row
         else:
-            joined += glue + row
+            yield joined
+            joined = row
         above = row
     yield joined
 
@@ -146,14 +151,14 @@ def _wrap_width(rows: Sequence[str], opens: Sequence[bool]) -> int | None:
     return width if sum(ends) >= 2 else None
 
 
-def _goes_on(line: str, row: str, room: int | None) -> bool:
+def _continues(line: str, row: str, room: int | None) -> bool:
     """Whether `row` is the rest of a line that was broken between words."""
     text = _parse(0, line).text
     if _FRAME.match(text) and (
-        _FRAME_GOES_ON.match(row) or _FRAME_BREAKS_OFF.search(text[-24:]) or text.count("(") > text.count(")")
+        _FRAME_CONTINUES.match(row) or _FRAME_BREAKS_OFF.search(text[-24:]) or text.count("(") > text.count(")")
     ):
         return True
-    if "signal" in text[-80:] and _SIGNAL_GOES_ON.match(row):
+    if "signal" in text[-80:] and _SIGNAL_CONTINUES.match(row):
         return True
     did_not_fit = room is not None and len(row.split(maxsplit=1)[0]) >= room
     return did_not_fit and _opens_a_line(line)
@@ -162,7 +167,8 @@ def _goes_on(line: str, row: str, room: int | None) -> bool:
 def _cut_up(rows: Iterator[str]) -> Iterator[str]:
     for row in rows:
         lost_breaks = row.count("\\n") > 2 or row.count(" pc ") > 1 or len(row) > LONGEST
-        for part in _LOST_BREAK.split(row) if lost_breaks else [row]:
+        parts = _LOST_BREAK.split(row) if lost_breaks else [row]
+        for part in parts:
             if len(part) <= LONGEST:
                 yield part
             elif _FRAME.match(part.lstrip()):  # Its module comes after the endless arguments of a template.

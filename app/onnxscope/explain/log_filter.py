@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.errors import UserError
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import COMMON_ENCODINGS, decode_chunks
 
@@ -100,8 +100,8 @@ def _blocks(pieces: Iterable[str], stop: StopToken | None) -> Iterator[str]:
     """Blocks of whole lines, without colours. Only a line longer than a block is cut."""
     rest = ""
     for piece in pieces:
-        if stop and stop.is_set():
-            raise CancelledError
+        if stop:
+            stop.check()
         # On Windows, ONNX Runtime writes UTF-16 among plain text. Without the zero bytes, both read alike.
         text, start = rest + piece.replace("\0", "").replace("\ufeff", ""), 0
         while len(text) - start > _BLOCK:

@@ -98,6 +98,8 @@ _RUNTIME_VERSION = _rules(
 
 
 class MachineFacts(Record):
+    """The system, hardware and ONNX Runtime version that a log names."""
+
     architecture: str | None = None
     os: str = ""
     device: str = ""

@@ -103,7 +103,7 @@ _REPORTS = _compiled(
     (DOTNET, rf"Got a {_NAME} while executing native code"),
 )
 # What a shell, a supervisor or a build tool says afterwards.
-_AFTERWORDS = _compiled(
+_EXIT_MESSAGES = _compiled(
     (LAST_WORDS, rf"\(signal: \d++, {_NAME}|signal: \d++ \((?P<other>SIG{_SHORT})\)|<Signals\.(?P<third>SIG\w++):"),
     (LAST_WORDS, rf"code=(?:killed|dumped), status=\d++/(?P<name>{_SHORT})"),
     (LAST_WORDS, r"(?i:signal)[\"']?(?::|=| is| was)? ?[\"'](?P<name>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|KILL))[\"']"),
@@ -162,6 +162,8 @@ _SHELL_BASE = 128
 
 
 class Termination(Record):
+    """How a log says that a process ended, and in which tool's layout."""
+
     signal: str | None
     layout: str
     opens_a_report: bool = False
@@ -169,30 +171,29 @@ class Termination(Record):
     out_of_memory: bool = False
 
 
-def death_in(text: str, system: str) -> Termination | None:
+def termination_in(text: str, system: str) -> Termination | None:
     """`system` is the family of the operating system, if it is known: it decides what a number stands for."""
     if not _CUE.search(text.lower()):
         return None
     if _OUT_OF_MEMORY.search(text):
         return Termination("SIGKILL", LAST_WORDS, out_of_memory=True)
-    for rules in (_REPORTS, _AFTERWORDS):
+    for rules in (_REPORTS, _EXIT_MESSAGES):
         for layout, pattern in rules:
-            if (found := pattern.search(text)) and (
-                termination := _death(found, layout, system, rules is _REPORTS)
-            ).signal:
-                return termination
+            if found := pattern.search(text):
+                termination = _termination(found, layout, system, rules is _REPORTS)
+                if termination.signal:
+                    return termination
     return None
 
 
 def bare_termination(text: str) -> Termination | None:
     """For a text that is nothing but a code or a name. Here even an ordinary exit code gets an answer."""
     words = text.strip().strip("\"'`.").replace("\N{MINUS SIGN}", "-") if len(text) < 200 else ""
-    found = _ALONE.fullmatch(words) or next(
-        filter(None, (pattern.search(words) for layout, pattern in _AFTERWORDS if layout == EXIT_CODE)), None
-    )
-    if not found or (found.re is not _ALONE and (death_in(words, "") or "\n" in words)):
+    exit_codes = (pattern.search(words) for layout, pattern in _EXIT_MESSAGES if layout == EXIT_CODE)
+    found = _ALONE.fullmatch(words) or next(filter(None, exit_codes), None)
+    if not found or (found.re is not _ALONE and (termination_in(words, "") or "\n" in words)):
         return None
-    return _death(found, EXIT_CODE if found["code"] else LAST_WORDS, "", opens_a_report=False)
+    return _termination(found, EXIT_CODE if found["code"] else LAST_WORDS, "", opens_a_report=False)
 
 
 def fault_address_in(text: str) -> int | None:
@@ -210,7 +211,7 @@ def signal_named(name: str) -> str | None:
     return f"STATUS_{status}" if meaning_of(f"STATUS_{status}") else signal_of(name)
 
 
-def _death(found: re.Match[str], layout: str, system: str, opens_a_report: bool) -> Termination:
+def _termination(found: re.Match[str], layout: str, system: str, opens_a_report: bool) -> Termination:
     groups = found.groupdict()
     if name := groups.get("name") or groups.get("other") or groups.get("third"):
         signal = signal_named(name)
@@ -221,7 +222,8 @@ def _death(found: re.Match[str], layout: str, system: str, opens_a_report: bool)
         return Termination(_numbered(int(number), system), layout, opens_a_report)
     written = groups.get("code") or f"0x{groups['hex']}"
     code = int(written, 16 if written.lower().startswith("0x") else 10)
-    code -= 2**64 * (code >= 2**63)  # Some tools widen a negative status to 64 bits.
+    if code >= 2**63:  # Some tools widen a negative status to 64 bits.
+        code -= 2**64
     return Termination(_signal_of_code(code, system), layout, opens_a_report, code)
 
 

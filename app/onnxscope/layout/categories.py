@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Category(StrEnum):
+    """A family of operators that share a colour."""
+
     LAYER = "layer"
     ACTIVATION = "activation"
     NORMALIZATION = "normalization"
@@ -83,5 +85,6 @@ def category_of(op_type: str, domain: str) -> Category:
 
 
 def slot_name(op_type: str, slot: int) -> str:
+    """What an operator calls its input at this position, such as `W`."""
     names = _SLOTS.get(op_type, [])
     return names[slot] if slot < len(names) else f"#{slot}"

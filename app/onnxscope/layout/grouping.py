@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, count, groupby, pairwise
 
@@ -23,34 +23,37 @@ _Path = tuple[str, ...]
 @dataclass
 class Group:
     title: str
-    members: "list[Group | int]" = field(default_factory=list)
-    """Groups, and the positions of nodes."""
+    members: "list[Group | Node]" = field(default_factory=list)
 
-    def positions(self) -> list[int]:
-        return [p for member in self.members for p in (member.positions() if isinstance(member, Group) else [member])]
+    def nodes(self) -> Iterator[Node]:
+        for member in self.members:
+            if isinstance(member, Group):
+                yield from member.nodes()
+            else:
+                yield member
 
 
 def reading_order(graph: Graph, left_out: Collection[Node]) -> list[Node]:
-    """Each node comes just before the first that needs it. `left_out` holds the ids of nodes to skip."""
-    nodes = [node for node in graph.nodes if node not in left_out]
-    producers = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
-    sources = [sorted({producers[name] for name in node.all_inputs() if name in producers}) for node in nodes]
+    """The nodes that are not `left_out`, each just before the first that needs it."""
+    index, nodes = graph.index, [node for node in graph.nodes if node not in left_out]
+    sources = {node: [other for other in index.predecessors(node) if other not in left_out] for node in nodes}
     # Long chains first, so that a weight's own small chain lands beside its reader.
-    depth = [0] * len(nodes)
-    for index, feeders in enumerate(sources):
-        depth[index] = 1 + max((depth[feeder] for feeder in feeders), default=0)
-    read = {feeder for feeders in sources for feeder in feeders}
+    depth = dict.fromkeys(nodes, 0)
+    for node, feeders in sources.items():
+        depth[node] = 1 + max((depth[feeder] for feeder in feeders), default=0)
+    read = {feeder for feeders in sources.values() for feeder in feeders}
     order, seen = [], set()
-    for root in [*(index for index in range(len(nodes)) if index not in read), *range(len(nodes))]:
+    for root in [*(node for node in nodes if node not in read), *nodes]:
         stack = [(root, False)]
         while stack:
-            index, is_ready = stack.pop()
+            node, is_ready = stack.pop()
             if is_ready:
-                order.append(nodes[index])
-            elif index not in seen:
-                seen.add(index)
-                stack.append((index, True))
-                stack += ((feeder, False) for feeder in sorted(sources[index], key=depth.__getitem__))
+                order.append(node)
+            elif node not in seen:
+                seen.add(node)
+                stack.append((node, True))
+                feeders = sorted(sources[node], key=lambda feeder: (depth[feeder], index.position(feeder)))
+                stack += ((feeder, False) for feeder in feeders)
     return order
 
 
@@ -71,20 +74,22 @@ def shape_arithmetic(graph: Graph, constants: Collection[str]) -> list[Node]:
     return found
 
 
-def group(nodes: Sequence[Node], *, flat: bool) -> Group:
+def group(nodes: Sequence[Node]) -> Group:
+    if len(nodes) <= FLAT_UP_TO:
+        return Group("", list(nodes))
     root = Group("")
     groups: dict[_Path, Group] = {(): root}
-    for position, path in enumerate([()] * len(nodes) if flat else _scopes(nodes)):
+    for node, path in zip(nodes, _scopes(nodes), strict=True):
         for depth in range(1, len(path) + 1):
             if path[:depth] not in groups:
                 groups[path[:depth]] = Group(path[depth - 1])
                 groups[path[: depth - 1]].members.append(groups[path[:depth]])
-        groups[path].members.append(position)
+        groups[path].members.append(node)
     _simplify(root)
     if len(root.members) == 1 and isinstance(only := root.members[0], Group):
         root = Group("", only.members)
     _gather_loose(root)
-    _divide(root, nodes, _widths(nodes), _MOST_MEMBERS)
+    _divide(root, _widths(nodes), _MOST_MEMBERS)
     return root
 
 
@@ -118,7 +123,7 @@ def _scopes(nodes: Sequence[Node]) -> list[_Path]:
 
 def _simplify(parent: Group) -> None:
     """A scope with one group in it takes that group's place, and one with a node or two is not worth a frame."""
-    members: list[Group | int] = []
+    members: list[Group | Node] = []
     for member in parent.members:
         if isinstance(member, Group):
             _simplify(member)
@@ -133,19 +138,18 @@ def _simplify(parent: Group) -> None:
 
 def _gather_loose(root: Group) -> None:
     """Long runs of nodes between the top groups would push those far apart."""
-    if any(isinstance(member, Group) for member in root.members):
-        runs = [
-            (is_loose, list(run)) for is_loose, run in groupby(root.members, lambda member: isinstance(member, int))
-        ]
-        numbers, root.members = count(1), []
-        for is_loose, run in runs:
-            root.members += (
-                [Group(f"top level {next(numbers)}", run)] if is_loose and len(run) > _LONGEST_LOOSE_RUN else run
-            )
+    if not any(isinstance(member, Group) for member in root.members):
+        return
+    numbers, members, root.members = count(1), root.members, []
+    for is_loose, found in groupby(members, lambda member: isinstance(member, Node)):
+        run = list(found)
+        if is_loose and len(run) > _LONGEST_LOOSE_RUN:
+            run = [Group(f"top level {next(numbers)}", run)]
+        root.members += run
 
 
-def _widths(nodes: Sequence[Node]) -> list[int]:
-    """How many tensors are alive just before each position."""
+def _widths(nodes: Sequence[Node]) -> dict[Node, int]:
+    """How many tensors are alive just before each node."""
     last_read = {name: position for position, node in enumerate(nodes) for name in node.all_inputs()}
     steps = [0] * (len(nodes) + 2)
     for position, node in enumerate(nodes):
@@ -153,14 +157,14 @@ def _widths(nodes: Sequence[Node]) -> list[int]:
             if last_read.get(name, 0) > position:
                 steps[position + 1] += 1
                 steps[last_read[name] + 1] -= 1
-    return list(accumulate(steps))
+    return dict(zip(nodes, accumulate(steps), strict=False))
 
 
-def _divide(parent: Group, nodes: Sequence[Node], widths: list[int], most: int) -> None:
+def _divide(parent: Group, widths: Mapping[Node, int], most: int) -> None:
     members = parent.members
     for member in members:
         if isinstance(member, Group):
-            _divide(member, nodes, widths, _MOST_MEMBERS)
+            _divide(member, widths, _MOST_MEMBERS)
     if len(members) <= most:
         return
     number = min(math.ceil(len(members) / _PART_SIZE), _MOST_PARTS)
@@ -168,17 +172,14 @@ def _divide(parent: Group, nodes: Sequence[Node], widths: list[int], most: int) 
 
     def width_before(index: int) -> int:
         member = members[index]
-        return widths[member.positions()[0] if isinstance(member, Group) else member]
+        return widths[next(member.nodes()) if isinstance(member, Group) else member]
 
     for part in range(1, number):
         ideal = round(part * size)
         near = range(ideal - int(size * 0.45), ideal + int(size * 0.45) + 1)
         cuts.append(min(near, key=lambda index: (width_before(index), abs(index - ideal))))
-    spans = pairwise([*cuts, len(members)])
-    parts = [
-        Group(f"{parent.title or 'part '}{'.' * bool(parent.title)}{n}", members[a:b])
-        for n, (a, b) in enumerate(spans, 1)
-    ]
+    prefix = f"{parent.title}." if parent.title else "part "
+    parts = [Group(f"{prefix}{n}", members[a:b]) for n, (a, b) in enumerate(pairwise([*cuts, len(members)]), 1)]
     for new in parts:
-        _divide(new, nodes, widths, 2 * _PART_SIZE)
+        _divide(new, widths, 2 * _PART_SIZE)
     parent.members = [*parts]

@@ -11,6 +11,7 @@ _LONGEST = 30
 
 
 def edge_label(wire: Wire, types: Mapping[str, Value]) -> str:
+    """A wire's type and shape in short, such as `f32 1×3`, or its number of tensors."""
     tensors = {edge.tensor for edge in wire.edges}
     if len(tensors) > 1:
         return f"{len(tensors)} tensors"
@@ -29,9 +30,8 @@ def labelled_wires(scene: Scene) -> dict[int, tuple[float, float]]:
     for index, wire in enumerate(scene.wires):
         if wire.leaves_its_source and wire.points[0][1] < wire.points[-1][1]:
             first.setdefault(scene.shown_as[wire.edges[0].source], index)
-    return {
-        index: (scene.wires[index].points[0][0] + 5, scene.wires[index].points[0][1] + 2) for index in first.values()
-    }
+    starts = {index: scene.wires[index].points[0] for index in first.values()}
+    return {index: (x + 5, y + 2) for index, (x, y) in starts.items()}
 
 
 def _short_name(size: str | None) -> str:

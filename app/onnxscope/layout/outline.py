@@ -21,6 +21,8 @@ _FEW, _MANY = 5, 24
 
 
 class Role(Enum):
+    """What an item stands for."""
+
     GROUP = auto()
     NODE = auto()
     INPUT = auto()
@@ -29,6 +31,8 @@ class Role(Enum):
 
 
 class Item(Record):
+    """One thing to draw: a node, a group, or a graph's input or output. `parent` is an index into the outline."""
+
     key: str
     """The same for the same thing when the outline is made again."""
     parent: int
@@ -58,7 +62,7 @@ class Outline:
     def __init__(
         self, model: Model, *, fold_shapes: bool = False, origins: Mapping[Node, list[Node]] | None = None
     ) -> None:
-        """`origins` gives, by the id of a node of an optimized model, the nodes that it was made from."""
+        """`origins` gives, by node of an optimized model, the nodes that it was made from."""
         self._origins = origins or {}
         self.model, self._fold_shapes = model, fold_shapes
         self.items = [Item("", -1, Role.GROUP, "", Category.GROUP)]
@@ -66,7 +70,7 @@ class Outline:
         self.edges: list[Edge] = []
         self._functions = {(function.domain, function.name): function.body for function in model.functions}
         self._calls: list[Graph] = []
-        self._lines: dict[int, str] = {}
+        self._lines: dict[Weight, str] = {}
         self._add_graph(model.graph, ROOT, ChainMap())
         self.incoming: list[list[Edge]] = [[] for _ in self.items]
         self.outgoing: list[list[Edge]] = [[] for _ in self.items]
@@ -75,6 +79,7 @@ class Outline:
             self.outgoing[edge.source].append(edge)
 
     def ancestors(self, index: int) -> Iterator[int]:
+        """The items that hold this one, innermost first, without the root."""
         while (index := self.items[index].parent) > ROOT:
             yield index
 
@@ -86,6 +91,7 @@ class Outline:
         return found
 
     def containers(self) -> frozenset[int]:
+        """The items that can be opened."""
         return frozenset(index for index, members in enumerate(self.children) if members)
 
     def opened_at_first(self) -> frozenset[int]:
@@ -111,14 +117,12 @@ class Outline:
             # What runs inside an If or a Loop reaches the outside through that node.
             if upstream:
                 near = [edge.source for edge in self.incoming[index]]
-                near += self.inside(index) if self.items[index].node else ()
+                if self.items[index].node:
+                    near += self.inside(index)
             else:
                 near = [edge.target for edge in self.outgoing[index]]
-                near += (
-                    [a for a in self.ancestors(index) if self.items[a].node]
-                    if self.items[index].role is Role.OUTPUT
-                    else ()
-                )
+                if self.items[index].role is Role.OUTPUT:
+                    near += [holder for holder in self.ancestors(index) if self.items[holder].node]
             pending += (fresh := set(near) - found)
             found |= fresh
         return found
@@ -133,41 +137,37 @@ class Outline:
         key, names = self.items[parent].key, outer.new_child({weight.name: weight for weight in graph.weights()})
         outputs = {value.name for value in graph.outputs}
         hidden = [node for node in graph.nodes if node.constant and node.constant.name not in outputs]
-        for node in grouping.shape_arithmetic(graph, names.keys()) if self._fold_shapes else ():
-            hidden.append(node)
-            names.update(dict.fromkeys(node.outputs))
+        if self._fold_shapes:
+            folded = grouping.shape_arithmetic(graph, names.keys())
+            hidden += folded
+            names.update((name, None) for node in folded for name in node.outputs)
         for value in graph.inputs:
             names[value.name] = self._add(Item(f"{key}<{value.name}", parent, Role.INPUT, value.name, Category.VALUE))
         nodes = grouping.reading_order(graph, set(hidden))
-        placed: dict[int, int] = {}
-        self._add_group(grouping.group(nodes, flat=len(nodes) <= grouping.FLAT_UP_TO), parent, nodes, placed)
-        for position, node in enumerate(nodes):
-            names.update((name, placed[position]) for name in node.outputs if name)
+        placed = dict(self._add_group(grouping.group(nodes), parent))
+        names.update((name, placed[node]) for node in nodes for name in node.outputs if name)
         problems = _problems(graph)
-        for position, node in enumerate(nodes):
-            self._connect(node, placed[position], parent, names, problems.get(node, ""))
+        for node in nodes:
+            self._connect(node, placed[node], parent, names, problems.get(node, ""))
         for value in graph.outputs:
             index = self._add(Item(f"{key}>{value.name}", parent, Role.OUTPUT, value.name, Category.VALUE))
             if isinstance(source := self._source(value.name, parent, names), int):
                 self.edges.append(Edge(source, index, value.name))
 
-    def _add_group(self, group: grouping.Group, parent: int, nodes: list[Node], placed: dict[int, int]) -> None:
+    def _add_group(self, group: grouping.Group, parent: int) -> Iterator[tuple[Node, int]]:
+        """Add its members, and give each node with its item."""
         key = self.items[parent].key
         for member in group.members:
             if isinstance(member, grouping.Group):
-                held = [nodes[position] for position in member.positions()]
+                held = list(member.nodes())
                 lines = f"{len(held):,} nodes", grouping.commonest(held)
-                index = self._add(
-                    Item(f"{key}/{member.title}", parent, Role.GROUP, member.title, Category.GROUP, lines)
-                )
-                self._add_group(member, index, nodes, placed)
+                item = Item(f"{key}/{member.title}", parent, Role.GROUP, member.title, Category.GROUP, lines)
+                yield from self._add_group(member, self._add(item))
             else:
-                node = nodes[member]
-                is_call = (node.domain, node.op_type) in self._functions
-                category = Category.CONTROL if is_call else category_of(node.op_type, node.domain)
-                placed[member] = self._add(
-                    Item(f"{key}:{node.label}", parent, Role.NODE, node.op_type or "?", category, node=node)
-                )
+                is_call = (member.domain, member.op_type) in self._functions
+                category = Category.CONTROL if is_call else category_of(member.op_type, member.domain)
+                item = Item(f"{key}:{member.label}", parent, Role.NODE, member.op_type or "?", category, node=member)
+                yield member, self._add(item)
 
     def _source(self, name: str, parent: int, names: _Names) -> int | Weight | None:
         if name not in names:
@@ -181,12 +181,13 @@ class Outline:
             source = self._source(name, parent, names) if name else None
             if isinstance(source, int):
                 self.edges.append(Edge(source, index, name))
+            elif source:
+                weights.append((name, source))
+                lines.append(f"{slot_name(node.op_type, slot)} {self._describe(source)}")
             elif name:
-                weights += [(name, source)] if source else []
-                lines.append(f"{slot_name(node.op_type, slot)} {self._describe(source) if source else '⟨sizes⟩'}")
-        lines = (
-            lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], f"{len(lines) - _MOST_LINES + 1} more"]
-        )
+                lines.append(f"{slot_name(node.op_type, slot)} ⟨sizes⟩")
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES - 1 :] = [f"{len(lines) - _MOST_LINES + 1} more"]
         if len(fused := self._origins.get(node, ())) > 1:
             lines.insert(0, shorten("← " + " + ".join(source.op_type for source in fused), 30))
         bodies = self._bodies(node)
@@ -205,27 +206,30 @@ class Outline:
 
     def _bodies(self, node: Node) -> list[tuple[str, Graph]]:
         if node.subgraphs:
-            titles = {id(value): name for name, value in node.attributes.items()}
-            return [(titles.get(id(graph), graph.name), graph) for graph in node.subgraphs]
-        body = self._functions.get((node.domain, node.op_type)) if self._functions else None
+            return [(_attribute_name(node, graph), graph) for graph in node.subgraphs]
+        body = self._functions.get((node.domain, node.op_type))
         is_recursive = any(body is call for call in self._calls) or len(self._calls) > _DEEPEST_CALL
         return [(body.name, body)] if body and not is_recursive and len(self.items) < _MOST_ITEMS_FROM_FUNCTIONS else []
 
     def _describe(self, weight: Weight) -> str:
-        if id(weight) not in self._lines:
-            numbers: tuple[float, ...] = ()
-            with suppress(UserError):
-                is_small = weight.count <= 4 and isinstance(weight.data, bytes)
-                numbers = read_numbers(self.model, weight) if is_small else ()
-            shown = ", ".join(
-                "end"
-                if abs(number) >= 2**63 - 2 and isinstance(number, int)
-                else format(number, "d" if isinstance(number, int) else ".4g")
-                for number in numbers
-            )
+        if weight not in self._lines:
+            shown = ""
+            if weight.count <= 4 and isinstance(weight.data, bytes):
+                with suppress(UserError):
+                    shown = ", ".join(map(_number_text, read_numbers(self.model, weight)))
             sizes = "×".join(map(str, weight.dense_shape or weight.shape)) or "scalar"
-            self._lines[id(weight)] = shorten(f"= {shown}" if shown else f"⟨{sizes}⟩", 26)
-        return self._lines[id(weight)]
+            self._lines[weight] = shorten(f"= {shown}" if shown else f"⟨{sizes}⟩", 26)
+        return self._lines[weight]
+
+
+def _attribute_name(node: Node, subgraph: Graph) -> str:
+    return next((name for name, value in node.attributes.items() if value is subgraph), subgraph.name)
+
+
+def _number_text(number: float) -> str:
+    if isinstance(number, float):
+        return f"{number:.4g}"
+    return "end" if abs(number) >= 2**63 - 2 else str(number)
 
 
 def _problems(graph: Graph) -> dict[Node, str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from onnxscope.base.records import Record
 from onnxscope.base.units import format_duration, format_size
 from onnxscope.layout.outline import ROOT, Outline
+from onnxscope.model.graph import Node, Weight
 
 NEUTRAL = "#8b93a3"
 # From cold to hot. Each figure is also written on its box.
@@ -15,6 +16,8 @@ _DISTINCT = ("#2f62d9", "#1f7f55", "#b5483a", "#9a4d94", "#96690a")
 
 
 class Overlay(Record):
+    """A colour and a note for some items, by their index in the outline."""
+
     colours: Mapping[int, str] = {}
     notes: Mapping[int, str] = {}
     legend: tuple[tuple[str, str], ...] = ()
@@ -24,41 +27,40 @@ class Overlay(Record):
 
 def weight_bytes(outline: Outline) -> Overlay:
     """A weight that several nodes read counts for the first."""
-    seen: set[int] = set()
+    seen: set[Weight] = set()
     amounts: dict[int, float] = {}
     for index, item in enumerate(outline.items):
-        fresh = {id(weight): weight.size for _, weight in item.weights if id(weight) not in seen}
+        fresh = {weight for _, weight in item.weights} - seen
         seen.update(fresh)
-        amounts[index] = sum(fresh.values())
+        amounts[index] = sum(weight.size for weight in fresh)
     return _scaled(outline, amounts, format_size)
 
 
 def output_bytes(outline: Outline, sizes: Mapping[str, int]) -> Overlay:
-    amounts = {
-        index: sum(sizes.get(name, 0) for name in item.node.outputs)
-        for index, item in enumerate(outline.items)
-        if item.node and item.in_main_graph
-    }
+    """The size of each node's outputs, from `sizes` by tensor name."""
+    amounts = {index: sum(sizes.get(name, 0) for name in node.outputs) for index, node in _nodes(outline)}
     return _scaled(outline, amounts, format_size)
 
 
 def time_spent(outline: Outline, seconds: Mapping[str, float]) -> Overlay:
     """By node label. An If or a Loop already counts what ran inside it."""
-    amounts = {index: seconds.get(label, 0) for index, label in _labels(outline).items()}
+    amounts = {index: seconds.get(node.label, 0) for index, node in _nodes(outline)}
     return _scaled(outline, amounts, format_duration)
 
 
 def errors(outline: Outline, by_node: Mapping[str, float]) -> Overlay:
     """A group shows its largest error."""
-    amounts = {index: min(by_node.get(label, 0), 1e9) for index, label in _labels(outline).items()}
+    amounts = {index: min(by_node.get(node.label, 0), 1e9) for index, node in _nodes(outline)}
     return _scaled(outline, amounts, lambda error: f"{error:.2g}", max)
 
 
 def providers(outline: Outline, by_node: Mapping[str, str]) -> Overlay:
+    """Where each node ran, from `by_node` by label. A group takes its commonest provider's colour."""
     counts: dict[int, Counter[str]] = {}
-    for index, label in _labels(outline).items():
-        for holder in (index, *outline.ancestors(index)) if label in by_node else ():
-            counts.setdefault(holder, Counter())[by_node[label]] += 1
+    for index, node in _nodes(outline):
+        if node.label in by_node:
+            for holder in (index, *outline.ancestors(index)):
+                counts.setdefault(holder, Counter())[by_node[node.label]] += 1
     names = sorted(set(by_node.values()), key=lambda name: (name == "CPU", name))
     palette = {name: _DISTINCT[number % len(_DISTINCT)] for number, name in enumerate(names)}
     notes = {
@@ -66,31 +68,30 @@ def providers(outline: Outline, by_node: Mapping[str, str]) -> Overlay:
         for index, found in counts.items()
     }
     colours = {index: palette[found.most_common(1)[0][0]] for index, found in counts.items()}
-    return Overlay(
-        colours, notes, (*((colour, name) for name, colour in palette.items()), (NEUTRAL, "did not run as such"))
-    )
+    legend = [(colour, name) for name, colour in palette.items()]
+    return Overlay(colours, notes, (*legend, (NEUTRAL, "did not run as such")))
 
 
 def not_finite(outline: Outline, flags: Mapping[str, str], order: Sequence[str]) -> Overlay:
     """`flags` says what is wrong with each tensor that has a NaN or an infinity; `order` is that of the graph."""
     first = next((name for name in order if name in flags), None)
     colours, notes, focus = {}, {}, None
-    for index, item in enumerate(outline.items):
-        bad = [name for name in item.node.outputs if name in flags] if item.node and item.in_main_graph else []
-        focus = index if first in bad else focus
-        for holder in (index, *outline.ancestors(index)) if bad else ():
-            colours[holder], notes[holder] = _RAMP[2], flags[bad[0]] if holder == index else "not finite"
+    for index, node in _nodes(outline):
+        if first in node.outputs:
+            focus = index
+        if bad := [name for name in node.outputs if name in flags]:
+            for holder in (index, *outline.ancestors(index)):
+                colours[holder], notes[holder] = _RAMP[2], flags[bad[0]] if holder == index else "not finite"
     if focus is None:
         return Overlay(legend=((NEUTRAL, "every value is finite"),))
     for holder in (focus, *outline.ancestors(focus)):
         colours[holder], notes[holder] = _RAMP[-1], f"first: {flags[first or '']}"
-    return Overlay(
-        colours, notes, ((_RAMP[-1], "the first NaN or infinity"), (_RAMP[2], "later ones"), (NEUTRAL, "finite")), focus
-    )
+    legend = (_RAMP[-1], "the first NaN or infinity"), (_RAMP[2], "later ones"), (NEUTRAL, "finite")
+    return Overlay(colours, notes, legend, focus)
 
 
-def _labels(outline: Outline) -> dict[int, str]:
-    return {index: item.node.label for index, item in enumerate(outline.items) if item.node and item.in_main_graph}
+def _nodes(outline: Outline) -> list[tuple[int, Node]]:
+    return [(index, item.node) for index, item in enumerate(outline.items) if item.node and item.in_main_graph]
 
 
 def _scaled(

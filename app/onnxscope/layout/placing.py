@@ -3,17 +3,20 @@
 from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from itertools import pairwise
 
 _BOX_GAP, _LINE_GAP = 22.0, 12.0
 _ORDER_SWEEPS, _PLACE_SWEEPS = 4, 6
+# By whether the upper and the lower end of a hop are boxes.
+_ALIGN_ORDER = {(False, False): 0, (True, True): 1, (True, False): 2, (False, True): 2}
 
 # The vertex at the other end of a hop, and how far from their centres it meets that one and this one.
 Hop = tuple[int, float, float]
 
 
 @dataclass
-class Lattice:
+class LayeredGraph:
     """A graph in which every hop joins two adjacent rows. A long edge has a vertex of no width in each row."""
 
     rows: list[int] = field(default_factory=list)
@@ -36,40 +39,39 @@ class Lattice:
         self.above[lower].append((upper, upper_offset, lower_offset))
 
 
-def order_rows(lattice: Lattice, check: Callable[[], None]) -> list[list[int]]:
+def order_rows(graph: LayeredGraph, check: Callable[[], None]) -> list[list[int]]:
     """Depth first to begin with, then sweeps that sort each row by where its neighbours are."""
-    layers: list[list[int]] = [[] for _ in range(max(lattice.rows, default=0) + 1)]
-    seen = [False] * len(lattice.rows)
-    stack = sorted(range(len(seen)), key=lambda vertex: (lattice.rows[vertex], vertex), reverse=True)
+    layers: list[list[int]] = [[] for _ in range(max(graph.rows, default=0) + 1)]
+    seen = [False] * len(graph.rows)
+    stack = sorted(range(len(seen)), key=lambda vertex: (graph.rows[vertex], vertex), reverse=True)
     while stack:
         if not seen[vertex := stack.pop()]:
             seen[vertex] = True
-            layers[lattice.rows[vertex]].append(vertex)
-            stack += (hop[0] for hop in reversed(lattice.below[vertex]))
-    best, fewest = [list(layer) for layer in layers], _crossings(lattice, layers)
+            layers[graph.rows[vertex]].append(vertex)
+            stack += (hop[0] for hop in reversed(graph.below[vertex]))
+    best, fewest = [list(layer) for layer in layers], _crossings(graph, layers)
     for sweep in range(2 * _ORDER_SWEEPS):
         if not fewest:
             break
         check()
-        _sweep(lattice, layers, downwards=sweep % 2 == 1)
-        if (crossings := _crossings(lattice, layers)) < fewest:
+        _sweep(graph, layers, downwards=sweep % 2 == 1)
+        if (crossings := _crossings(graph, layers)) < fewest:
             best, fewest = [list(layer) for layer in layers], crossings
     return best
 
 
-def place(lattice: Lattice, layers: list[list[int]], check: Callable[[], None]) -> list[float]:
+def place(graph: LayeredGraph, layers: list[list[int]], check: Callable[[], None]) -> list[float]:
     """The centre of each vertex. Chains are joined into rigid, straight blocks, which then settle sideways."""
-    block, shift = _align(lattice, layers)
-    widths = lattice.widths
+    block, shift = _align(graph, layers)
+    widths = graph.widths
     lefts: dict[int, dict[int, float]] = {root: {} for root in block}
     rights: dict[int, dict[int, float]] = {root: {} for root in block}
     for layer in layers:
         for a, b in pairwise(layer):
-            gap = (
-                (_BOX_GAP if widths[a] and widths[b] else _LINE_GAP) + (widths[a] + widths[b]) / 2 + shift[a] - shift[b]
-            )
+            margin = _BOX_GAP if widths[a] and widths[b] else _LINE_GAP
+            gap = margin + (widths[a] + widths[b]) / 2 + shift[a] - shift[b]
             lefts[block[b]][block[a]] = rights[block[a]][block[b]] = max(gap, rights[block[a]].get(block[b], gap))
-    order = _left_to_right(lefts, rights)
+    order = list(TopologicalSorter(lefts).static_order())
     low, high = dict.fromkeys(order, 0.0), dict.fromkeys(order, 0.0)
     for root in order:
         low[root] = max((low[other] + gap for other, gap in lefts[root].items()), default=0.0)
@@ -78,7 +80,7 @@ def place(lattice: Lattice, layers: list[list[int]], check: Callable[[], None]) 
     x = {root: (low[root] + high[root]) / 2 for root in order}
     pulls: dict[int, list[tuple[int, float]]] = {root: [] for root in order}
     for vertex, root in enumerate(block):
-        for other, theirs, ours in (*lattice.above[vertex], *lattice.below[vertex]):
+        for other, theirs, ours in (*graph.above[vertex], *graph.below[vertex]):
             if block[other] != root:
                 pulls[root].append((block[other], shift[other] + theirs - shift[vertex] - ours))
     for sweep in range(_PLACE_SWEEPS):
@@ -91,22 +93,21 @@ def place(lattice: Lattice, layers: list[list[int]], check: Callable[[], None]) 
     return [x[root] + shift[vertex] for vertex, root in enumerate(block)]
 
 
-def _positions(lattice: Lattice, layers: list[list[int]]) -> list[int]:
-    positions = [0] * len(lattice.rows)
+def _positions(graph: LayeredGraph, layers: list[list[int]]) -> list[int]:
+    positions = [0] * len(graph.rows)
     for layer in layers:
         for position, vertex in enumerate(layer):
             positions[vertex] = position
     return positions
 
 
-def _sweep(lattice: Lattice, layers: list[list[int]], *, downwards: bool) -> None:
-    positions, widths = _positions(lattice, layers), lattice.widths
-    hops = lattice.above if downwards else lattice.below
+def _sweep(graph: LayeredGraph, layers: list[list[int]], *, downwards: bool) -> None:
+    positions, widths = _positions(graph, layers), graph.widths
+    hops = graph.above if downwards else graph.below
 
     def pull(vertex: int) -> float:
-        return sum(positions[other] + offset / (widths[other] + 1) for other, offset, _ in hops[vertex]) / len(
-            hops[vertex]
-        )
+        places = [positions[other] + offset / (widths[other] + 1) for other, offset, _ in hops[vertex]]
+        return sum(places) / len(places)
 
     for layer in layers if downwards else reversed(layers):
         if len(layer) > 1:
@@ -117,12 +118,14 @@ def _sweep(lattice: Lattice, layers: list[list[int]], *, downwards: bool) -> Non
                 positions[vertex] = position
 
 
-def _crossings(lattice: Lattice, layers: list[list[int]]) -> int:
-    positions, count = _positions(lattice, layers), 0
+def _crossings(graph: LayeredGraph, layers: list[list[int]]) -> int:
+    positions, count = _positions(graph, layers), 0
     for layer in layers:
+        if len(layer) < 2:
+            continue
         ends: list[int] = []
-        for vertex in layer if len(layer) > 1 else ():
-            targets = [positions[hop[0]] for hop in lattice.below[vertex]]
+        for vertex in layer:
+            targets = [positions[hop[0]] for hop in graph.below[vertex]]
             for target in targets:
                 count += len(ends) - bisect_left(ends, target + 1)
             for target in targets:
@@ -130,22 +133,22 @@ def _crossings(lattice: Lattice, layers: list[list[int]]) -> int:
     return count
 
 
-def _align(lattice: Lattice, layers: list[list[int]]) -> tuple[list[int], list[float]]:
+def _align(graph: LayeredGraph, layers: list[list[int]]) -> tuple[list[int], list[float]]:
     """Each vertex's block and its place in it. Long edges are made straight first, then the longest paths."""
-    positions, widths, weights = _positions(lattice, layers), lattice.widths, lattice.weights
+    positions, widths, weights = _positions(graph, layers), graph.widths, graph.weights
     block, shift = list(range(len(positions))), [0.0] * len(positions)
     for layer in layers:
         candidates = sorted(
             (
-                bool(widths[upper]) + bool(widths[lower]) + 2 * (bool(widths[upper]) != bool(widths[lower])),
+                _ALIGN_ORDER[widths[upper] > 0, widths[lower] > 0],
                 -min(weights[upper], weights[lower]),
-                abs(2 * index + 1 - len(lattice.above[lower])),
+                abs(2 * index + 1 - len(graph.above[lower])),
                 lower,
                 upper,
                 theirs - ours,
             )
             for lower in layer
-            for index, (upper, theirs, ours) in enumerate(lattice.above[lower])
+            for index, (upper, theirs, ours) in enumerate(graph.above[lower])
         )
         taken: list[tuple[int, int]] = []
         for *_, lower, upper, offset in candidates:
@@ -156,14 +159,3 @@ def _align(lattice: Lattice, layers: list[list[int]]) -> tuple[list[int], list[f
                 taken.insert(at, (top, bottom))
                 block[lower], shift[lower] = block[upper], shift[upper] + offset
     return block, shift
-
-
-def _left_to_right(lefts: dict[int, dict[int, float]], rights: dict[int, dict[int, float]]) -> list[int]:
-    waiting = {root: len(others) for root, others in lefts.items()}
-    order = [root for root, count in waiting.items() if not count]
-    for root in order:
-        for other in rights[root]:
-            waiting[other] -= 1
-            if not waiting[other]:
-                order.append(other)
-    return order

@@ -56,4 +56,5 @@ def rows(
             if len(targets) >= feeders[vertex]:
                 row[vertex] = min(row[target] for target in targets) - 1
     last = max(row, default=FIRST_ROW)
-    return [0 if vertex in tops else last + 2 if vertex in bottoms else row[vertex] for vertex in range(count)], through
+    ports = dict.fromkeys(bottoms, last + 2) | dict.fromkeys(tops, 0)
+    return [ports.get(vertex, row[vertex]) for vertex in range(count)], through

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxscope.base.errors import CancelledError
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, shorten
 from onnxscope.layout.level import STUB_SIZE, Level, Link, Point, lay_out
@@ -47,6 +46,8 @@ class Wire(NamedTuple):
 
 @dataclass
 class Scene:
+    """The boxes and wires of an outline, with their coordinates."""
+
     outline: Outline
     opened: frozenset[int]
     shown_as: list[int]
@@ -67,10 +68,8 @@ def title_of(item: Item) -> str:
 
 
 def arrange(outline: Outline, opened: Collection[int], stop: StopToken | None = None) -> Scene:
-    def check() -> None:
-        if stop and stop.is_set():
-            raise CancelledError
-
+    """Lay out an outline with the items in `opened` open. Raises `CancelledError` once `stop` is set."""
+    check = (stop or StopToken()).check
     shown_as = list(range(len(outline.items)))
     for index, item in enumerate(outline.items[1:], 1):
         if item.parent != ROOT and (item.parent not in opened or shown_as[item.parent] != item.parent):
@@ -120,12 +119,15 @@ def _links(scene: Scene, groups: list[int]) -> dict[int, _Links]:
 
 
 def _closed_size(item: Item, holds_more: bool) -> Point:
-    width = max(
-        [len(title_of(item)) * _LETTER + 16 * holds_more, *(len(line[:34]) * _SMALL_LETTER for line in item.lines)]
-    )
-    return round(max(width + 18 + 14 * bool(item.problem), 48)), HEADER + (len(item.lines) * LINE + 5) * bool(
-        item.lines
-    )
+    title = len(title_of(item)) * _LETTER + (16 if holds_more else 0)
+    text = max([title, *(len(line[:34]) * _SMALL_LETTER for line in item.lines)])
+    margin = 32 if item.problem else 18
+    height = HEADER + len(item.lines) * LINE + 5 if item.lines else HEADER
+    return round(max(text + margin, 48)), height
+
+
+def _size(outline: Outline, index: int, placed: dict[int, _Placed]) -> Point:
+    return placed[index].size if index in placed else _closed_size(outline.items[index], bool(outline.children[index]))
 
 
 def _place(
@@ -133,9 +135,7 @@ def _place(
 ) -> _Placed:
     members = outline.children[group]
     vertex_of = {member: vertex for vertex, member in enumerate(members)}
-    sizes = [
-        placed[m].size if m in placed else _closed_size(outline.items[m], bool(outline.children[m])) for m in members
-    ]
+    sizes = [_size(outline, member, placed) for member in members]
     ports: dict[tuple[int, bool], int] = {}
 
     def locate(end: _End, bundle: int, *, is_source: bool) -> tuple[int, float | None]:
@@ -145,13 +145,12 @@ def _place(
 
     flat = []
     for start, end, bundle in links:
-        (source, source_offset), (target, target_offset) = (
-            locate(start, bundle, is_source=True),
-            locate(end, bundle, is_source=False),
-        )
+        source, source_offset = locate(start, bundle, is_source=True)
+        target, target_offset = locate(end, bundle, is_source=False)
         flat.append(Link(source, target, source_offset, target_offset, bundle))
     tops = {vertex for (_, comes_in), vertex in ports.items() if comes_in}
-    level = lay_out([*sizes, *[(0.0, 0.0)] * len(ports)], flat, tops, set(ports.values()) - tops, check)
+    sizes += [(0.0, 0.0) for _ in ports]
+    level = lay_out(sizes, flat, tops, set(ports.values()) - tops, check)
     width = max(level.width + 2 * _PADDING, _closed_size(outline.items[group], True)[0])
     offsets = {port: level.corners[vertex][0] - level.width / 2 for port, vertex in ports.items()}
     inset = (width - level.width) / 2, HEADER + 6
@@ -165,9 +164,7 @@ def _flatten(scene: Scene, groups: list[int], links: dict[int, _Links], placed: 
         left, top = corners[group][0] + inset[0], corners[group][1] + inset[1]
         for member, (x, y) in zip(outline.children[group], level.corners, strict=False):
             item = outline.items[member]
-            width, height = (
-                placed[member].size if member in placed else _closed_size(item, bool(outline.children[member]))
-            )
+            width, height = _size(outline, member, placed)
             corners[member], scene.box_of[member] = (left + x, top + y), len(scene.boxes)
             scene.boxes.append(Box(member, title_of(item), member in placed))
             rects.append((left + x, top + y, left + x + width, top + y + height))
@@ -175,34 +172,28 @@ def _flatten(scene: Scene, groups: list[int], links: dict[int, _Links], placed: 
         for x, y, link, is_start in level.stubs:
             edge = entries[link][1][0]
             name = printable(edge.tensor if len(edge.tensor) <= 15 else f"…{edge.tensor[-14:]}")
-            scene.boxes.append(
-                Box(edge.target if is_start else edge.source, f"{'↓' if is_start else '↑'} {name}", stub_of=edge)
-            )
+            far_end, arrow = (edge.target, "↓") if is_start else (edge.source, "↑")
+            scene.boxes.append(Box(far_end, f"{arrow} {name}", stub_of=edge))
             rects.append((left + x, top + y, left + x + STUB_SIZE[0], top + y + STUB_SIZE[1]))
         for ((start, end, _), edges), pieces in zip(entries, level.routes, strict=True):
             for number, piece in enumerate(pieces):
-                points, is_first, is_last = (
-                    [(left + x, top + y) for x, y in piece],
-                    number == 0,
-                    number == len(pieces) - 1,
-                )
+                points = [(left + x, top + y) for x, y in piece]
+                is_first, is_last = number == 0, number == len(pieces) - 1
                 # A port is on the frame, beyond the padding.
                 if is_first and start[0] == _PORT:
                     points.insert(0, (points[0][0], corners[group][1]))
                 if is_last and end[0] == _PORT:
                     points.append((points[-1][0], corners[group][1] + size[1]))
-                leaves, meets = (
-                    is_first and start[0] != _PORT and not start[1],
-                    is_last and end[0] != _PORT and not end[1],
-                )
+                leaves = is_first and start[0] != _PORT and not start[1]
+                meets = is_last and end[0] != _PORT and not end[1]
                 scene.wires.append(Wire(edges, points, leaves, meets))
     scene.rects = np.array(rects, float).reshape(-1, 4)
-    scene.segments = np.array([(*a, *b) for wire in scene.wires for a, b in pairwise(wire.points)], float).reshape(
-        -1, 4
-    )
+    segments = [(*a, *b) for wire in scene.wires for a, b in pairwise(wire.points)]
+    scene.segments = np.array(segments, float).reshape(-1, 4)
     scene.segment_wires = np.repeat(np.arange(len(scene.wires)), [len(wire.points) - 1 for wire in scene.wires] or 0)
     scene.width, scene.height = placed[ROOT].size
 
 
 def is_pill(item: Item) -> bool:
+    """Whether the item is drawn with round ends, as tensors are."""
     return item.role in (Role.INPUT, Role.OUTPUT, Role.MISSING)

@@ -1,29 +1,22 @@
 """Finding nodes, operators and tensors by a part of their name."""
 
 from onnxscope.base.records import Record
-from onnxscope.layout.outline import Outline
+from onnxscope.layout.outline import Item, Outline
 
 
 class Hit(Record):
+    """An item that matches, and the line to list it under."""
+
     item: int
     text: str
 
 
 class Index:
+    """The searchable names of an outline's items."""
+
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._texts = [
-            "\n".join(
-                [
-                    "",
-                    item.title,
-                    *((item.node.label, *item.node.outputs) if item.node else ()),
-                    *(n for n, _ in item.weights),
-                    "",
-                ]
-            ).lower()
-            for item in outline.items
-        ]
+        self._texts = ["\n".join(["", item.title, *_names(item), ""]).lower() for item in outline.items]
 
     def find(self, query: str, most: int = 200) -> tuple[list[Hit], int]:
         """The first hits, whole names before parts of names, and how many there are in all."""
@@ -37,5 +30,9 @@ class Index:
         item = self._outline.items[index]
         if not item.node:
             return f"{item.role.name.lower()}  {item.title}"
-        names = [item.node.label, *item.node.outputs, *(name for name, _ in item.weights)]
+        names = _names(item)
         return f"{item.title}  {next((name for name in names if query in name.lower()), names[0])}"
+
+
+def _names(item: Item) -> list[str]:
+    return [item.node.label, *item.node.outputs, *(name for name, _ in item.weights)] if item.node else []

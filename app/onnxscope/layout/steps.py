@@ -12,11 +12,10 @@ def neighbour(scene: Scene, item: int | None, direction: str) -> int | None:
     x, y = _centre(scene, item)
     if direction in ("up", "down"):
         held = outline.inside(item)
-        ends = (
-            [e.source for i in held for e in outline.incoming[i]]
-            if direction == "up"
-            else [e.target for i in held for e in outline.outgoing[i]]
-        )
+        if direction == "up":
+            ends = [edge.source for index in held for edge in outline.incoming[index]]
+        else:
+            ends = [edge.target for index in held for edge in outline.outgoing[index]]
         candidates = {scene.shown_as[end] for end in ends} - set(held)
     else:
         sign = 1 if direction == "right" else -1

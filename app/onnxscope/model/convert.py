@@ -19,10 +19,12 @@ def text(field: str | bytes) -> str:
 
 
 def domain(field: str | bytes) -> str:
+    """An operator domain, with "" for the standard one."""
     return "" if field == "ai.onnx" else text(field)
 
 
 def graph(proto: "pb.GraphProto") -> Graph:
+    """A GraphProto as a `Graph`."""
     initializers = (*map(weight, proto.initializer), *map(_sparse_weight, proto.sparse_initializer))
     constant = {initializer.name for initializer in initializers}
     declared = [value(info.name, info.type) for info in proto.input]
@@ -39,6 +41,8 @@ def graph(proto: "pb.GraphProto") -> Graph:
 
 
 def function(proto: "pb.FunctionProto") -> Function:
+    """A FunctionProto as a `Function`."""
+
     def untyped(names: Iterable[str]) -> tuple[Value, ...]:
         return tuple(Value(text(name), "unknown", None) for name in names)
 
@@ -48,6 +52,7 @@ def function(proto: "pb.FunctionProto") -> Function:
 
 
 def value(name: str, proto: "pb.TypeProto") -> Value:
+    """A name and a TypeProto as a `Value`."""
     name = text(name)
     match proto.WhichOneof("value"):
         case "tensor_type":
@@ -65,6 +70,7 @@ def value(name: str, proto: "pb.TypeProto") -> Value:
 
 
 def weight(proto: "pb.TensorProto") -> Weight:
+    """A TensorProto as a `Weight`."""
     described = text(proto.name), dtypes.name_of(proto.data_type), tuple(proto.dims)
     if stripped := stripped_span(proto):
         return Weight(*described, *stripped)
@@ -101,13 +107,13 @@ def _node(proto: "pb.NodeProto") -> Node:
     if not proto.attribute:
         return Node(name, op_type, where, inputs, outputs, _NO_ATTRIBUTES)
     attributes = {text(attribute.name): _attribute(attribute) for attribute in proto.attribute}
-    subgraphs = tuple(
-        item
-        for found in attributes.values()
-        for item in (found if isinstance(found, tuple) and found and isinstance(found[0], Graph) else [found])
-        if isinstance(item, Graph)
-    )
-    is_constant = op_type == "Constant" and not where and outputs
+    subgraphs: tuple[Graph, ...] = ()
+    for content in attributes.values():
+        if isinstance(content, Graph):
+            subgraphs += (content,)
+        elif isinstance(content, tuple) and content and isinstance(content[0], Graph):
+            subgraphs += tuple(item for item in content if isinstance(item, Graph))
+    is_constant = op_type == "Constant" and not where and len(outputs) > 0
     constant = _constant(outputs[0], next(iter(attributes.values()))) if is_constant else None
     return Node(name, op_type, where, inputs, outputs, attributes, subgraphs, constant)
 

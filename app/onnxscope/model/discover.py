@@ -6,7 +6,7 @@ from pathlib import Path
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, reading
 from onnxscope.model.graph import Format
-from onnxscope.model.sniff import HEAD_BYTES, sniff
+from onnxscope.model.sniff import HEAD_BYTES, is_binary_model, sniff
 
 MAX_MODELS = 1000
 SUFFIXES = (".onnx", ".ort", ".onnxtxt", ".onnxtext", ".onnxjson")
@@ -40,7 +40,7 @@ def _is_model(path: Path) -> bool:
             head = file.read(HEAD_BYTES)
         match sniff(head, path.name):
             case Format.ONNX:
-                return head[0] == 0x08 and _has_a_graph(path)
+                return is_binary_model(head) and _has_a_graph(path)
             case Format.JSON:
                 return b'"ir_version"' in head or b'"irVersion"' in head
             case Format.TEXTPROTO:
@@ -54,6 +54,6 @@ def _is_model(path: Path) -> bool:
 
 
 def _has_a_graph(path: Path) -> bool:
-    from onnxscope.model.read import read_model
+    from onnxscope.model.read import read_model  # Late: the window imports this module before protobuf.
 
     return bool(read_model(path).opsets)

@@ -49,8 +49,10 @@ BY_ONNX_NAME = {entry.onnx_name: entry for entry in _TYPES}
 
 
 def name_of(code: int) -> str:
+    """The name of an ONNX type code, or `unknown`."""
     return _TYPES[code if 0 <= code < len(_TYPES) else 0].name
 
 
 def byte_size(dtype: str, count: int) -> int:
+    """The bytes that `count` elements take, packed as ONNX packs them."""
     return (BY_NAME[dtype].bits * count + 7) // 8

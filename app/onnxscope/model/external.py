@@ -9,10 +9,9 @@ from onnxscope.model.graph import External, Model, Weight
 def external_weights(model: Model) -> dict[str, list[tuple[Weight, External]]]:
     """The externally stored tensors, by the location that the model gives."""
     tensors = [weight for graph in model.all_graphs() for weight in graph.initializers]
-    for graph in model.all_graphs():
-        for node in graph.nodes:
-            found = [node.constant] if node.constant else node.attributes.values()
-            tensors += (item for item in found if isinstance(item, Weight))
+    for node in model.index.nodes:
+        found = [node.constant] if node.constant else node.attributes.values()
+        tensors += (item for item in found if isinstance(item, Weight))
     by_location: dict[str, list[tuple[Weight, External]]] = {}
     for weight in tensors:
         if isinstance(weight.data, External):

@@ -28,8 +28,11 @@ class External(Record):
     length: int | None
 
 
-class Weight(Record):
-    """A constant tensor. `data` is its serialized TensorProto, or where that or its payload lies on disk."""
+class Weight(Record, eq=False):
+    """A constant tensor, which equals only itself.
+
+    `data` is its serialized TensorProto, or where that or its payload lies on disk.
+    """
 
     name: str
     dtype: str
@@ -40,10 +43,12 @@ class Weight(Record):
 
     @property
     def count(self) -> int:
+        """The number of elements."""
         return max(math.prod(self.shape), 0)
 
     @property
     def size(self) -> int:
+        """The bytes of its data."""
         if self.dtype == "string":
             return len(self.data) if isinstance(self.data, bytes) else self.data.length or 0
         return dtypes.byte_size(self.dtype, self.count)
@@ -72,6 +77,7 @@ class Node(Record, eq=False):
 
     @property
     def label(self) -> str:
+        """What it is called in messages and in JSON. Labels can repeat."""
         return label_of(self.name, self.op_type, self.outputs)
 
     def all_inputs(self) -> tuple[str, ...]:
@@ -121,6 +127,8 @@ class Function(Record):
 
 
 class Format(StrEnum):
+    """How a model file is written."""
+
     ONNX = "ONNX"
     JSON = "ONNX as JSON"
     TEXTPROTO = "ONNX as protobuf text"
@@ -136,6 +144,7 @@ class Stamp(Record):
 
     @staticmethod
     def of(path: Path) -> "Stamp | None":
+        """A file's stamp now, or None if it cannot be read."""
         try:
             status = path.stat()
         except OSError:
@@ -172,19 +181,23 @@ class Model(Record, dict=True, gc=True):
 
     @property
     def has_changed(self) -> bool:
+        """Whether the file has been written or removed since it was read."""
         return Stamp.of(self.path) != self.stamp
 
     def all_graphs(self) -> Iterator[Graph]:
+        """The main graph, the functions' bodies, and every graph inside them."""
         yield from self.graph.walk()
         for function in self.functions:
             yield from function.body.walk()
 
     def random_nodes(self) -> Iterator[Node]:
-        for node in (node for graph in self.all_graphs() for node in graph.nodes):
+        """The nodes whose results differ from run to run."""
+        for node in self.index.nodes:
             # Dropout is random only when it is given a training mode.
             if node.op_type in _RANDOM or (node.op_type == "Dropout" and any(node.inputs[2:])):
                 yield node
 
     def all_weights(self) -> Iterator[Weight]:
+        """The initializers and constants of all graphs."""
         for graph in self.all_graphs():
             yield from graph.weights()

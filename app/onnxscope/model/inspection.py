@@ -15,6 +15,8 @@ Stamps = Mapping[Path, Stamp | None]
 
 
 class Inspection(Record):
+    """A model with its summary, its findings, and the stamps of its files when they were read."""
+
     model: Model
     summary: Summary
     findings: tuple[Finding, ...]
@@ -23,6 +25,7 @@ class Inspection(Record):
 
     @property
     def has_errors(self) -> bool:
+        """Whether any finding is an error."""
         return any(finding.severity is Severity.ERROR for finding in self.findings)
 
     def for_runtime(self, version: str | None) -> "Inspection":

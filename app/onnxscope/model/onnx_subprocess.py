@@ -3,7 +3,6 @@
 import time
 
 from onnxscope.base import scratch
-from onnxscope.base.errors import CancelledError
 from onnxscope.base.files import PACKAGE, writing
 from onnxscope.base.stop import StopToken
 from onnxscope.base.units import format_size
@@ -19,7 +18,7 @@ class OnnxSubprocessError(Exception):
 
 
 def ask(task: str, payload: bytes, stop: StopToken | None = None) -> bytes:
-    """Run one of `onnx_tasks.TASKS` on `payload`."""
+    """Run a task of `onnx_calls.perform` on `payload`. Raises `OnnxSubprocessError`, or `CancelledError`."""
     folder = scratch.new_folder()
     try:
         with writing(folder / "request") as file:
@@ -43,8 +42,8 @@ def ask(task: str, payload: bytes, stop: StopToken | None = None) -> bytes:
 def _watch(child: Child, stop: StopToken | None) -> None:
     deadline, limit = time.monotonic() + TIMEOUT_SECONDS, spare_memory()
     while not child.wait(0.02):
-        if stop and stop.is_set():
-            raise CancelledError
+        if stop:
+            stop.check()
         if time.monotonic() > deadline:
             raise OnnxSubprocessError(f"onnx took more than {TIMEOUT_SECONDS} s")
         if (child.memory.read() or 0) > limit:

@@ -14,7 +14,7 @@ _NAME = "onnx.onnx_ml_pb2"
 
 def _import_alone() -> ModuleType:
     package = None if "onnx" in sys.modules else find_spec("onnx")
-    spec = package and PathFinder.find_spec(_NAME, package.submodule_search_locations)
+    spec = PathFinder.find_spec(_NAME, package.submodule_search_locations) if package else None
     if not spec or not spec.loader:
         return importlib.import_module(_NAME)
     # Registered under its real name, so that a later `import onnx` shares these classes.

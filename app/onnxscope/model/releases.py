@@ -7,6 +7,8 @@ from onnxscope.model.graph import Model
 
 
 class Release(Record):
+    """An ONNX Runtime release, and the newest IR version and opsets that it loads."""
+
     version: tuple[int, int]
     ir_version: int
     opset: int
@@ -16,9 +18,11 @@ class Release(Record):
         return f"{self.version[0]}.{self.version[1]}"
 
     def limit(self, domain: str) -> int | None:
+        """Its newest opset of a domain, or None for a custom domain."""
         return {"": self.opset, "ai.onnx.ml": self.ml_opset}.get(domain)
 
     def takes(self, model: Model) -> bool:
+        """Whether the model's IR version and opsets are within its limits."""
         opsets_fit = all(version <= (self.limit(name) or version) for name, version in model.opsets.items())
         return model.ir_version <= self.ir_version and opsets_fit
 
@@ -42,10 +46,12 @@ RELEASES = (
 
 
 def version_key(version: str) -> tuple[int, ...]:
+    """The first three numbers of a version, to sort by."""
     return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
 
 
 def oldest_release(model: Model) -> Release | None:
+    """The first release that takes the model, or None if none in the table does."""
     return next((release for release in RELEASES if release.takes(model)), None)
 
 

@@ -12,6 +12,7 @@ from onnxscope.model.values import Value
 
 
 def declared_types(model: Model) -> dict[str, Value]:
+    """The types that the file states, by tensor name."""
     return _types_in(pb.ModelProto.FromString(model.skeleton).graph)
 
 
@@ -24,11 +25,13 @@ def inferred_types(model: Model, stop: StopToken | None = None) -> dict[str, Val
 
 
 def known_types(model: Model, stop: StopToken | None = None) -> dict[str, Value]:
+    """The declared types, and over them those that shape inference finds."""
     return declared_types(model) | inferred_types(model, stop)
 
 
 @lru_cache(maxsize=256)
 def documentation(op_type: str, domain: str, opset: int) -> str:
+    """onnx's description of an operator, or nothing if it has none."""
     try:
         return onnx_subprocess.ask("document", f"{opset}\0{domain}\0{op_type}".encode()).decode()
     except onnx_subprocess.OnnxSubprocessError:

@@ -16,11 +16,7 @@ _BINARY_SIGNATURES = [
     (re.compile(pattern, re.DOTALL), what, advice)
     for pattern, what, advice in (
         (rb"PK\x03\x04.{0,400}?(data\.pkl|constants\.pkl|/\.data/)", "a PyTorch checkpoint", _EXPORT),
-        (
-            rb"PK\x03\x04.{26}[^\x00]{0,200}?\.npy",
-            "a NumPy archive of tensors",
-            "Use it as a model's inputs.",
-        ),
+        (rb"PK\x03\x04.{26}[^\x00]{0,200}?\.npy", "a NumPy archive of tensors", "Use it as a model's inputs."),
         (rb"PK(\x03\x04|\x05\x06)", "a zip archive", _UNPACK),
         (rb"\x80[\x02-\x05]", "a PyTorch checkpoint or another Python pickle", _EXPORT),
         (rb"\x1f\x8b", "a gzip archive", _UNPACK),

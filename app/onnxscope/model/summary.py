@@ -28,6 +28,8 @@ class LargeWeight(Record):
 
 
 class Summary(Record, kw_only=True):
+    """What `inspect` prints of a model. Its fields are released JSON keys."""
+
     path: str
     format: Format
     file_size: int

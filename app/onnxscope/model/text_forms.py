@@ -8,6 +8,8 @@ from onnxscope.model import onnx_subprocess
 from onnxscope.model.graph import Format
 from onnxscope.model.protos import pb
 
+_PARSE_ERRORS = (json_format.ParseError, text_format.ParseError, onnx_subprocess.OnnxSubprocessError, RecursionError)
+
 
 def to_binary(data: bytes, form: Format, name: str, encoding: str | None = None) -> bytes:
     """Serialize a model written as text. Raises `UserError`, which calls the file `name`, if it cannot be parsed."""
@@ -25,14 +27,8 @@ def to_binary(data: bytes, form: Format, name: str, encoding: str | None = None)
             json_format.Parse(source, proto)
         else:
             text_format.Parse(source, proto)
-    except (
-        json_format.ParseError,
-        text_format.ParseError,
-        onnx_subprocess.OnnxSubprocessError,
-        RecursionError,
-    ) as error:
+    except _PARSE_ERRORS as error:
         reason = text.shorten(" ".join(str(error).split()), 300).rstrip(".")
-        raise UserError(
-            f"{name} looks like {form}, but cannot be read: {reason}.", "Correct it, or export it again."
-        ) from error
+        problem = f"{name} looks like {form}, but cannot be read: {reason}."
+        raise UserError(problem, "Correct it, or export it again.") from error
     return proto.SerializeToString()

@@ -10,6 +10,8 @@ Dimension = int | str | None
 
 
 class Kind(StrEnum):
+    """Whether a value is a tensor or a container, and which."""
+
     TENSOR = "tensor"
     SPARSE = "sparse"
     SEQUENCE = "sequence"
@@ -29,10 +31,12 @@ class Value(Record, omit_defaults=True):
 
     @property
     def innermost(self) -> "Value":
+        """The tensor inside all containers."""
         return self.element.innermost if self.element else self
 
     @property
     def shape_text(self) -> str:
+        """The shape as it is shown: for a sequence or a map, that of each element."""
         if self.element and self.kind is not Kind.OPTIONAL:
             return f"each {self.innermost.shape_text}" if self.innermost.shape else ""
         return format_shape(self.innermost.shape)
@@ -42,6 +46,7 @@ class Value(Record, omit_defaults=True):
 
 
 def container(name: str, kind: Kind, element: Value, key_dtype: str | None = None) -> Value:
+    """A sequence, map or optional of `element`."""
     inside = f"{key_dtype}, {element.dtype}" if key_dtype else element.dtype
     return Value(name, f"{kind}<{inside}>", None, kind, replace(element, name=""), key_dtype)
 
@@ -54,6 +59,7 @@ def dimension(written: Dimension) -> Dimension:
 
 
 def format_shape(shape: Sequence[Dimension] | None) -> str:
+    """`[1, n, ?]`, `scalar` or `any shape`."""
     if shape is None:
         return "any shape"
     return f"[{', '.join('?' if size is None else str(size) for size in shape)}]" if shape else "scalar"

@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 
+import pycxxfilt
+
 # The demangler is native code. Deep nesting overflows its stack, and 250 characters of back-references unfold into
 # 50 MB, so a name past these limits gives only its qualified name.
 _LONGEST = 600
@@ -32,8 +34,6 @@ def _in_full(name: str) -> str | None:
     references = (_RUST_REFERENCE if name.startswith("_R") else _ITANIUM_REFERENCE).findall(name)
     if len(name) > _LONGEST or len(references) > _MOST_REFERENCES or ("J" in name and _PACK_EXPANSION.search(name)):
         return None
-    import pycxxfilt
-
     with suppress(ValueError):
         return pycxxfilt.demangle(name)
     return None

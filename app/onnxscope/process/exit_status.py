@@ -58,12 +58,15 @@ _APPLE_NUMBERS = _SHARED_NUMBERS | {7: "SIGEMT", 10: "SIGBUS", 12: "SIGSYS", 30:
 
 
 class ExitStatus(Record):
+    """How a process ended: its exit code, the name of its signal or Windows status, and what that means."""
+
     exit_code: int
     signal: str | None = None
     meaning: str = ""
 
     @property
     def killed_from_outside(self) -> bool:
+        """Whether it ended at a signal that only others send."""
         return self.signal in SENT_BY_OTHERS
 
     def __str__(self) -> str:
@@ -71,6 +74,7 @@ class ExitStatus(Record):
 
 
 def exit_status_from(exit_code: int, *, windows: bool = sys.platform == "win32") -> ExitStatus:
+    """Read an exit code as `Popen` gives it."""
     if windows:
         status = exit_code & 0xFFFFFFFF
         if status == _WINDOWS_ABORT:

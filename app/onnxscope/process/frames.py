@@ -8,6 +8,8 @@ _RUNTIME = re.compile(r"onnxruntime(?!4j_jni|_binding|jsi)", re.IGNORECASE)
 
 
 class Frame(Record):
+    """One entry of a native backtrace."""
+
     module: str
     """The file's name, without its folder."""
     offset: int | None
@@ -26,4 +28,5 @@ class Frame(Record):
 
     @property
     def place(self) -> str:
+        """Such as `libonnxruntime.so+0x1a2b`."""
         return self.module if self.offset is None else f"{self.module}+{self.offset:#x}"

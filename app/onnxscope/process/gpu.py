@@ -8,7 +8,7 @@ def gpu_memory(pid: int) -> int | None:
     """None without NVML, and where it does not tell processes apart, as in many containers."""
     if not (devices := _devices()):
         return None
-    import pynvml
+    import pynvml  # Late: it is slow to import.
 
     try:
         sizes = [
@@ -24,7 +24,7 @@ def gpu_memory(pid: int) -> int | None:
 
 @cache
 def _devices() -> list[Any]:
-    import pynvml
+    import pynvml  # Late: it is slow to import.
 
     try:
         pynvml.nvmlInit()

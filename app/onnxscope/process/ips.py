@@ -19,6 +19,8 @@ _MEMORY_BUG_TYPE = "298"
 
 
 class AppleCrash(Record):
+    """What an `.ips` file tells of a crash."""
+
     pid: int | None
     signal: str | None
     fault_address: int | None
@@ -33,7 +35,7 @@ class AppleCrash(Record):
     out_of_memory: bool = False
 
 
-class _Part(msgspec.Struct, rename="camel"):
+class _Part(Record, rename="camel"):
     pass
 
 
@@ -73,9 +75,9 @@ class _Report(_Part):
     pid: int | None = None
     cpu_type: str = ""
     model_code: str = ""
-    os_version: _System = msgspec.field(default_factory=_System)
-    exception: _Exception = msgspec.field(default_factory=_Exception)
-    termination: _Termination = msgspec.field(default_factory=_Termination)
+    os_version: _System = _System()
+    exception: _Exception = _Exception()
+    termination: _Termination = _Termination()
     faulting_thread: int | None = None
     threads: list[_Thread] = []
     used_images: list[_Image] = []

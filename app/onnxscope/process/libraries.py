@@ -17,14 +17,7 @@ def missing_libraries(library: Path) -> list[str]:
     if bundled := getattr(sys, "_MEIPASS", None):  # A bundle's own processes look there first.
         variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [bundled, os.environ.get("LD_LIBRARY_PATH")]))
     try:
-        listing = subprocess.run(
-            ["ldd", library],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=20,
-            env=variables,
-        )
+        listing = subprocess.run(["ldd", library], capture_output=True, errors="replace", timeout=20, env=variables)
     except (OSError, subprocess.SubprocessError):
         return []
     return sorted({glibc or musl for glibc, musl in _MISSING.findall(listing.stdout + listing.stderr)})

@@ -16,6 +16,7 @@ class Utf16LogDecoder:
         self._last_byte = b""
 
     def feed(self, data: bytes) -> bytes:
+        """Take the next bytes of the stream, and return them as UTF-8."""
         parts, position = [], 0
         while position < len(data):
             if self._decoder is None:

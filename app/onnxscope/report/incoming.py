@@ -25,6 +25,8 @@ _A_FAILED_DOWNLOAD = re.compile(r"\s*(version https://|<(!doctype|html))", re.IG
 
 
 class Kind(Enum):
+    """What a file that the user opened is."""
+
     MODEL = auto()
     REPORT = auto()
     LOG = auto()
@@ -56,6 +58,8 @@ def kind_of(path: Path) -> Kind:
 
 
 def read_report_or_log(path: Path, stop: StopToken | None = None) -> "ImportedReport | Explanation":
+    """Open a file as what `kind_of` takes it for. Raises `UserError`, or `CancelledError` once `stop` is set."""
+    # Late: a model needs neither.
     from onnxscope.explain.reading import explain_file
     from onnxscope.report.opening import open_report
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,7 +15,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from onnxscope.base import scratch, stored
-from onnxscope.base.errors import CancelledError, UserError, file_error
+from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import move
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
@@ -33,8 +34,9 @@ Progress = Callable[[str], object]
 _FIRST_WITH_NUMPY_2 = (1, 19)
 _FIRST_WITH_PLUGINS = (1, 24)
 _PYTHON_WITH_EVERY_RELEASE = "3.11"
+_DISK_FULL = ("the disk is full", "Free some space, or remove a runtime.")
 _FAILURES = (
-    (r"No space left|os error (28|112)|quota", "the disk is full", "Free some space, or remove a runtime."),
+    (r"No space left|os error (28|112)|quota", *_DISK_FULL),
     (r"matching Python (ABI|version|implementation)|requires Python", "it has no wheel for this Python", ""),
     (r"matching platform|no usable wheels", "it has no wheel for this system", "Choose another release or variant."),
     (r"\b40[13]\b|Unauthorized|Forbidden", "the package index refused us", "Check its credentials."),
@@ -49,7 +51,7 @@ _FAILURES = (
 
 
 class _NoWheelError(UserError):
-    pass
+    """The release has no wheel for this Python, and may have one for another."""
 
 
 def install(requirement: Requirement, plugins: Sequence[Requirement], progress: Progress, stop: StopToken) -> Runtime:
@@ -73,14 +75,14 @@ def install(requirement: Requirement, plugins: Sequence[Requirement], progress: 
 @contextmanager
 def _one_install_at_a_time(progress: Progress, stop: StopToken) -> Iterator[None]:
     registry.folder().mkdir(parents=True, exist_ok=True)
-    lock, told = FileLock(registry.folder() / "install.lock"), False
-    while not lock.is_locked:
-        try:
+    lock = FileLock(registry.folder() / "install.lock")
+    for attempt in count():
+        with suppress(Timeout):
             lock.acquire(timeout=0.2)
-        except Timeout:
-            if stop.is_set():
-                raise CancelledError from None
-            told = told or progress("Waiting for another install to finish") is None
+            break
+        stop.check()
+        if attempt == 0:
+            progress("Waiting for another install to finish")
     try:
         yield
     finally:
@@ -151,25 +153,25 @@ class _Install:
     def _uv(self, *arguments: str) -> None:
         # Run from our own folder, so that no project's settings around the current one apply.
         command = [find_uv_bin(), "--directory", str(registry.folder()), "--no-python-downloads", "--color=never"]
-        if complaint := self._run([*command, *arguments], uv_environment()):
-            # On a full disk, uv's complaint may itself have been lost.
-            is_full = shutil.disk_usage(registry.folder()).free < 1 << 20
-            raise failure_of(self._subject, "No space left" if is_full else complaint)
+        if output := self._run([*command, *arguments], uv_environment()):
+            # On a full disk, uv's message may itself have been lost.
+            if shutil.disk_usage(registry.folder()).free < 1 << 20:
+                raise UserError(f"{self._subject} cannot be installed: {_DISK_FULL[0]}.", _DISK_FULL[1])
+            raise failure_of(self._subject, output)
 
     def _run(self, command: list[str], variables: dict[str, str]) -> str | None:
         """What it printed, if it failed."""
-        folder, told = scratch.new_folder(), 0
+        folder, reported = scratch.new_folder(), 0
         child = Child(command, folder / "output", variables)
         try:
             while True:
                 ended = child.wait(0.1)
-                if self._stop.is_set():
-                    raise CancelledError
+                self._stop.check()
                 output = (folder / "output").read_text("utf-8", errors="replace")
                 steps = re.findall(r"^ ?(Download.*)\n", output, re.MULTILINE)
-                for step in steps[told:]:
+                for step in steps[reported:]:
                     self._progress(step)
-                told = len(steps)
+                reported = len(steps)
                 if child.exit_status and ended:
                     return f"{' '.join(output.split())} ({child.exit_status})" if child.exit_status.exit_code else None
         finally:
@@ -189,8 +191,4 @@ def failure_of(subject: str, output: str) -> UserError:
 
 
 def _size_of(folder: Path) -> int:
-    total = 0
-    for path in folder.rglob("*"):
-        with suppress(OSError):
-            total += path.lstat().st_size
-    return total
+    return sum(path.lstat().st_size for path in folder.rglob("*"))

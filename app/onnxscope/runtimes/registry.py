@@ -3,13 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError, file_error
-from onnxscope.base.files import home, move
+from onnxscope.base.files import home, locked, move
 from onnxscope.base.records import Record, replace
 from onnxscope.model.releases import version_key
 from onnxscope.process.python import IS_BUNDLE
@@ -25,6 +24,7 @@ class _OwnRuntimes(Record):
 
 
 def folder() -> Path:
+    """Where the managed runtimes are installed."""
     return home() / "runtimes"
 
 
@@ -49,6 +49,7 @@ def environment_of(runtime: Runtime) -> Path:
 
 
 def known() -> list[Runtime]:
+    """The bundled runtime, the managed ones from the newest, then the user's own."""
     managed = []
     for marker in folder().glob(f"onnxruntime*/{MARKER}"):
         with suppress(UserError):
@@ -56,16 +57,16 @@ def known() -> list[Runtime]:
             if path := path_in(marker.parent):
                 managed.append(replace(stored.load(marker, Runtime, FORMAT_VERSION), path=str(path)))
     managed.sort(key=lambda runtime: (version_key(runtime.version or ""), runtime.package), reverse=True)
-    own: tuple[Runtime, ...] = ()
     with suppress(UserError):
-        own = _own()
-    return [bundled(), *managed, *own]
+        return [bundled(), *managed, *_own()]
+    return [bundled(), *managed]
 
 
 def remember(runtime: Runtime) -> None:
     """Add one of the user's own to the list."""
-    with _list_lock():
-        _save_own((*(entry for entry in _own() if entry.path != runtime.path), runtime))
+    with locked(_own_list()):
+        others = tuple(entry for entry in _own() if entry.path != runtime.path)
+        stored.save(_own_list(), _OwnRuntimes((*others, runtime)), FORMAT_VERSION)
 
 
 def remove(runtime: Runtime) -> None:
@@ -75,36 +76,25 @@ def remove(runtime: Runtime) -> None:
     if runtime.kind is RuntimeKind.MANAGED:
         discard(environment_of(runtime))
         return
-    with _list_lock():
-        _save_own(tuple(entry for entry in _own() if entry.path != runtime.path))
+    with locked(_own_list()):
+        others = tuple(entry for entry in _own() if entry.path != runtime.path)
+        stored.save(_own_list(), _OwnRuntimes(others), FORMAT_VERSION)
 
 
 def discard(environment: Path) -> None:
     """Renamed first, so that a runtime is never seen half deleted."""
-    doomed = folder() / f"{PARTIAL}{os.urandom(6).hex()}"
+    renamed = folder() / f"{PARTIAL}{os.urandom(6).hex()}"
     try:
-        move(environment, doomed)
+        move(environment, renamed)
     except OSError as error:
         raise file_error(error, environment, "remove") from error
-    shutil.rmtree(doomed, ignore_errors=True)
+    shutil.rmtree(renamed, ignore_errors=True)
+
+
+def _own_list() -> Path:
+    return home() / "runtimes.json"
 
 
 def _own() -> tuple[Runtime, ...]:
-    path = home() / "runtimes.json"
+    path = _own_list()
     return stored.load(path, _OwnRuntimes, FORMAT_VERSION).runtimes if os.path.exists(path) else ()  # noqa: PTH110
-
-
-def _save_own(runtimes: tuple[Runtime, ...]) -> None:
-    stored.save(home() / "runtimes.json", _OwnRuntimes(runtimes), FORMAT_VERSION)
-
-
-@contextmanager
-def _list_lock() -> Iterator[None]:
-    from filelock import FileLock
-
-    try:
-        home().mkdir(parents=True, exist_ok=True)
-        with FileLock(home() / "runtimes.lock"):
-            yield
-    except OSError as error:
-        raise file_error(error, home(), "write") from error

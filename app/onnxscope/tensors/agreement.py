@@ -17,6 +17,7 @@ _SMALLEST_SCALE = 1e-3
 
 
 def agreement(name: str, data: Data, reference: Data, tolerance: Tolerance | None = None) -> Agreement:
+    """Compare the output `name` with its reference, within `tolerance` or that of its type."""
     ours, theirs = list(tensors_in(data)), list(tensors_in(reference))
     if problem := _difference_in_kind(data, reference, ours, theirs):
         return Agreement(name, False, problem=problem)
@@ -34,8 +35,10 @@ def agreement(name: str, data: Data, reference: Data, tolerance: Tolerance | Non
             special += int((~finite & (a != b) & ~(np.isnan(a) & np.isnan(b))).sum())
             a, b = a[finite], b[finite]
             with np.errstate(all="ignore"):
+                error = np.abs(a - b)
                 # Large integers can differ and still be the same float.
-                error = np.maximum(np.abs(a - b), (raw != raw_reference)[finite] * (raw.dtype.kind in "iu"))
+                if raw.dtype.kind in "iu":
+                    error = np.maximum(error, (raw != raw_reference)[finite])
                 outside += int((error > absolute + relative * np.abs(b)).sum())
                 largest = max(largest, float(error.max(initial=0)))
                 largest_relative = max(largest_relative, float((error / np.abs(b)).max(initial=0, where=b != 0)))

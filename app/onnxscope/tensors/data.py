@@ -22,6 +22,7 @@ _MAP_ABOVE = 16 * MB
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The numpy type for the name of an element type."""
     if name == "string":
         return np.dtype(object)
     if is_packed(name):
@@ -46,12 +47,14 @@ def is_integer(dtype: str) -> bool:
 
 
 def is_float(dtype: str) -> bool:
+    """Whether the name is that of a floating-point type of any width."""
     return "float" in dtype
 
 
 def largest_value(dtype: str) -> int | float:
     if dtype in dtypes.BY_NAME and is_integer(dtype):
-        return (1 << dtypes.BY_NAME[dtype].bits - dtype.startswith("int")) - 1
+        sign_bits = 1 if dtype.startswith("int") else 0
+        return (1 << dtypes.BY_NAME[dtype].bits - sign_bits) - 1
     return {"bool": 1, "float16": 65504}.get(dtype, math.inf)
 
 
@@ -70,6 +73,7 @@ def describe(name: str, data: Data) -> Value:
 
 
 def write_bundle(path: Path, values: Mapping[str, Data]) -> None:
+    """Write values in the form that a worker reads. Raises `UserError`."""
     try:
         bundle.write(path, {name: _to_bundle(data) for name, data in values.items()})
     except OSError as error:
@@ -92,6 +96,7 @@ def pack(array: Array) -> Array:
 
 
 def unpack(raw: Array, dtype: str, shape: tuple[int, ...]) -> Array:
+    """A tensor from its bytes as ONNX lays them out."""
     bits = dtypes.BY_NAME[dtype].bits
     if bits < 8:
         spread = np.unpackbits(raw, count=math.prod(shape) * bits, bitorder="little").reshape(-1, bits)

@@ -15,10 +15,12 @@ class Statistics(Record):
 
     @property
     def flag(self) -> str:
+        """Such as `3 NaN, 1 infinite`, or nothing."""
         counts = ((self.nan_count, "NaN"), (self.inf_count, "infinite"))
         return ", ".join(f"{count:,} {word}" for count, word in counts if count)
 
     def cells(self) -> list[str]:
+        """The minimum, maximum and mean as text."""
         return [format_number(number) for number in (self.min, self.max, self.mean)]
 
 
@@ -47,4 +49,7 @@ class Tolerance(Record):
 
 
 def format_number(number: float | None) -> str:
-    return "–" if number is None else str(number) if isinstance(number, int) else f"{number:.4g}"
+    """An integer in full, a float to four digits, and a dash for None."""
+    if number is None:
+        return "–"
+    return str(number) if isinstance(number, int) else f"{number:.4g}"

@@ -19,10 +19,6 @@ class InputError(UserError):
         self.name = name
 
 
-def fit(data: Data, declared: Value) -> Data:
-    return _fit(data, declared, declared.name)
-
-
 def convert(array: Array, dtype: str, name: str) -> Array:
     """Change the type where that keeps every value, but for rounding to a narrower float."""
     came = dtype_name(array)
@@ -63,17 +59,19 @@ def check_shape(shape: tuple[int, ...], declared: Value, name: str) -> None:
             raise InputError(name, f"{compared}: axis {axis} must be {wanted}, not {size}.", "Resize the data.")
 
 
-def _fit(data: Any, declared: Value, name: str) -> Data:
+def fit(data: Any, declared: Value, name: str | None = None) -> Data:
+    """The data in the declared type. Raises `InputError`, for the input `name`, if its kind, shape or values misfit."""
+    name = name or declared.name
     element = declared.element
     if element and declared.kind is Kind.OPTIONAL:
-        return None if data is None else _fit(data, element, name)
+        return None if data is None else fit(data, element, name)
     if element and declared.kind is Kind.SEQUENCE:
         if isinstance(data, np.ndarray) and data.ndim:
             # One tensor of the element's rank is a sequence of one; with an axis more, that axis is the sequence.
             stacked = element.shape is not None and data.ndim == len(element.shape) + 1
             data = [data[index, ...] for index in range(len(data))] if stacked else [data]
         if isinstance(data, list):
-            return [_fit(item, element, name) for item in data]
+            return [fit(item, element, name) for item in data]
     elif element and declared.kind is Kind.MAP:
         if isinstance(data, dict):
             keys = convert(np.array(list(data)), declared.key_dtype or "string", name)
@@ -102,7 +100,7 @@ def _changed(source: Array, result: Array, dtype: str) -> Array:
         return np.asarray((back.astype(source.dtype) != source) | ((back < 0) != (source < 0)))
     lost = (np.isfinite(source) != np.isfinite(back)) | (np.isnan(source) != np.isnan(back))
     if is_packed(dtype):
-        import ml_dtypes
+        import ml_dtypes  # Late: it is slow to import, and few models need it.
 
         # Some of these types have no infinity, and saturate instead.
         limits = ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]

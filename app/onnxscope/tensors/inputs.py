@@ -21,6 +21,8 @@ _MAX_RANK = 32
 
 
 class Supplied(Record):
+    """Data that the user gave, and in words where it came from."""
+
     data: Data
     origin: str
 
@@ -37,6 +39,8 @@ class Request(Record):
 
 
 class Inputs(Record):
+    """The values of one run, and the record of how each was made."""
+
     values: Mapping[str, Data] = {}
     feeds: tuple[Feed, ...] = ()
     sizes: tuple[Size, ...] = ()
@@ -45,31 +49,30 @@ class Inputs(Record):
 
     @property
     def supplied(self) -> dict[str, Data]:
+        """The values that no recipe can make again."""
         return {feed.name: self.values[feed.name] for feed in self.feeds if feed.recipe is None}
 
 
 def supplied_feed(name: str, supplied: Supplied) -> Feed:
+    """The record of an input that the user gave."""
     real = describe(name, supplied.data)
-    return Feed(
-        name,
-        real.dtype,
-        tuple(size for size in real.shape or () if isinstance(size, int)),
-        None,
-        supplied.origin,
-    )
+    shape = tuple(size for size in real.shape or () if isinstance(size, int))
+    return Feed(name, real.dtype, shape, None, supplied.origin)
 
 
 def generated_dtype(dtype: str) -> str:
     """The type that stands in for one that numpy lacks."""
-    return ("int8" if is_integer(dtype) else "float32") if is_packed(dtype) else dtype
+    if not is_packed(dtype):
+        return dtype
+    return "int8" if is_integer(dtype) else "float32"
 
 
 def make(name: str, recipe: Recipe) -> Data:
+    """Generate the input `name`. Raises `InputError` if it is too large, or its values overflow its type."""
     needed = math.prod(recipe.shape) * _BYTES_TO_GENERATE_ONE
     if len(recipe.shape) > _MAX_RANK:
-        raise InputError(
-            name, f"has more than {_MAX_RANK} axes, which numpy cannot hold.", "The model can only be loaded."
-        )
+        problem = f"has more than {_MAX_RANK} axes, which numpy cannot hold."
+        raise InputError(name, problem, "The model can only be loaded.")
     if needed > 1 << 24 and needed > spare_memory():
         problem = f"is too large to generate: {format_shape(recipe.shape)} would take {format_size(needed)}."
         raise InputError(name, problem, "Choose smaller dimensions, or give a file.")

@@ -19,28 +19,22 @@ from onnxscope.base.units import MB, format_size
 from onnxscope.process.memory import spare_memory
 from onnxscope.tensors.data import Array, Data, is_integer, is_packed
 
-_BAD_HEADER = (
-    ValueError,
-    EOFError,
-    SyntaxError,
-    TypeError,
-    RecursionError,
-    OverflowError,
-    tokenize.TokenError,
-)
+_BAD_HEADER = (ValueError, EOFError, SyntaxError, TypeError, RecursionError, OverflowError, tokenize.TokenError)
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 # Sequences and maps take several arrays in an archive: NAME/0, NAME/1..., or NAME/keys and NAME/values.
 _KEYS, _VALUES = "/keys", "/values"
 
 
 def read_npy(file: IO[bytes], size: int, name: str) -> Array:
+    """Read an array of `size` bytes with its header. Raises `UserError` for damage and for pickles."""
+    invalid = UserError(f"{name} is not a valid .npy array.", "Save it again with numpy.save.")
     try:
         with warnings.catch_warnings(action="ignore"):
             major, _ = npy_format.read_magic(file)
             read_header = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
             shape, fortran_order, dtype = read_header(file)
     except _BAD_HEADER as error:
-        raise UserError(f"{name} is not a valid .npy array.", "Save it again with numpy.save.") from error
+        raise invalid from error
     if dtype.hasobject:
         raise UserError(
             f"{name} holds pickled Python objects, which can run code and are never loaded.",
@@ -48,29 +42,26 @@ def read_npy(file: IO[bytes], size: int, name: str) -> Array:
         )
     claimed, held = math.prod(shape) * dtype.itemsize, size - file.tell()
     if claimed > held or min(shape, default=0) < 0:
-        raise UserError(
-            f"{name} is truncated: its header claims {claimed:,} bytes of data, and it holds {held:,}.",
-            "Save or copy it again.",
-        )
+        problem = f"{name} is truncated: its header claims {claimed:,} bytes of data, and it holds {held:,}."
+        raise UserError(problem, "Save or copy it again.")
     if claimed > 64 * MB and claimed > spare_memory():
         raise UserError(f"{name} takes {format_size(claimed)}, more than the free memory.", "Use less data.")
     try:
         return np.frombuffer(file.read(claimed), dtype).reshape(shape, order="F" if fortran_order else "C")
     except ValueError as error:
-        raise UserError(f"{name} is not a valid .npy array.", "Save it again with numpy.save.") from error
+        raise invalid from error
 
 
 def read_npz(path: Path) -> dict[str, Array]:
+    """The arrays of an archive by name. Raises `UserError` for damage and for pickles."""
     with reading(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 members = [entry for entry in archive.infolist() if not entry.is_dir()]
                 return dict(_read_member(archive, member, path.name) for member in members)
         except _BAD_ZIP as error:
-            raise UserError(
-                f"{path.name} is not a valid .npz archive.",
-                "Save it with numpy.savez(path, input_name=array).",
-            ) from error
+            advice = "Save it with numpy.savez(path, input_name=array)."
+            raise UserError(f"{path.name} is not a valid .npz archive.", advice) from error
 
 
 def write_npy(file: IO[bytes], array: Array) -> None:
@@ -78,6 +69,7 @@ def write_npy(file: IO[bytes], array: Array) -> None:
 
 
 def write_npz(file: IO[bytes], values: Mapping[str, Data]) -> None:
+    """Write values as an archive, with sequences and maps flattened."""
     # Not numpy.savez, which cannot save a value named "file".
     with zipfile.ZipFile(file, "w") as archive:
         for name, data in values.items():
@@ -94,6 +86,7 @@ def portable(array: Array) -> Array:
 
 
 def flatten(name: str, data: Data) -> Iterator[tuple[str, Array]]:
+    """The arrays that stand for a value in an archive, with their names."""
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from flatten(f"{name}/{index}", item)

@@ -6,6 +6,8 @@ from onnxscope.base.records import Record
 
 
 class Generator(StrEnum):
+    """A way to fill a tensor."""
+
     ZEROS = "zeros"
     ONES = "ones"
     CONSTANT = "constant"
@@ -67,6 +69,7 @@ class Feed(Record):
 
     @property
     def description(self) -> str:
+        """The generator with its reason, or the user's file."""
         if self.recipe is None:
             return self.origin
         return f"{self.recipe.fill}: {self.origin}" if self.origin else str(self.recipe.fill)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +24,7 @@ _CELLS_A_WRITE = 100_000
 
 
 def check_format(path: Path, names: Collection[str]) -> None:
+    """Raise `UserError` unless the file's extension names a format that can hold these outputs."""
     suffix = path.suffix.lower()
     if suffix not in (*HOLD_MANY, *HOLD_ONE):
         raise UserError(f"{path.name} has no known extension.", f"Use one of {', '.join(HOLD_MANY + HOLD_ONE)}.")
@@ -71,9 +73,8 @@ def _write_json_value(file: BinaryIO, data: Any) -> None:
         for start in range(0, len(data), step):
             file.write(b", " if start else b"[")
             if step > 1:
-                file.write(
-                    json.dumps(_plain(npy.portable(np.asarray(data[start : start + step])).tolist()))[1:-1].encode()
-                )
+                part = npy.portable(np.asarray(data[start : start + step])).tolist()
+                file.write(json.dumps(_plain(part))[1:-1].encode())
             else:
                 _write_json_value(file, data[start])
         file.write(b"]" if len(data) else b"[]")
@@ -87,7 +88,7 @@ def _plain(item: Any) -> Any:
         return [_plain(part) for part in item]
     if isinstance(item, dict):
         return {key: _plain(part) for key, part in item.items()}
-    return str(item) if isinstance(item, complex) or (isinstance(item, float) and item - item != 0) else item
+    return str(item) if isinstance(item, complex) or (isinstance(item, float) and not math.isfinite(item)) else item
 
 
 def _write_csv(file: BinaryIO, array: Array) -> None:
@@ -101,7 +102,7 @@ def _write_csv(file: BinaryIO, array: Array) -> None:
 
 
 def _write_proto(file: BinaryIO, name: str, data: Data) -> None:
-    from onnx import numpy_helper
+    from onnx import numpy_helper  # Late: it is slow to import.
 
     proto: Any
     if isinstance(data, np.ndarray):
@@ -118,7 +119,7 @@ def _write_proto(file: BinaryIO, name: str, data: Data) -> None:
 
 
 def _write_wav(file: BinaryIO, name: str, array: Array, rate: int) -> None:
-    import soundfile
+    import soundfile  # Late: it loads a native library.
 
     channels = views.as_channels(array)
     if channels is None:

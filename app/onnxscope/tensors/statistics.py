@@ -29,10 +29,13 @@ def pieces(array: Array) -> Iterator[Array]:
     flat = array.reshape(-1)
     for start in range(0, flat.size, _PIECE):
         piece = portable(flat[start : start + _PIECE])
-        yield np.abs(piece) if piece.dtype.kind == "c" else piece.view(np.uint8) if piece.dtype == bool else piece
+        if piece.dtype == bool:
+            piece = piece.view(np.uint8)
+        yield np.abs(piece) if piece.dtype.kind == "c" else piece
 
 
 def measure(name: str, data: Data) -> Statistics:
+    """The range and mean of the numbers in `data`, and how many are not finite."""
     lows, highs, sums, finite_count, nan_count, inf_count = [], [], [], 0, 0, 0
     for piece in (piece for tensor in tensors_in(data) if is_numeric(tensor) for piece in pieces(tensor)):
         finite = piece

@@ -21,6 +21,8 @@ _WAVE_POINTS = 2_000
 
 
 class View(StrEnum):
+    """A way to show a tensor."""
+
     TABLE = "Table"
     HISTOGRAM = "Histogram"
     HEAT_MAP = "Heat map"
@@ -77,7 +79,7 @@ def histogram(array: Array) -> tuple[Array, Array]:
     if not is_float(dtype_name(array)) and high - low < _BINS and abs(high) < 2**50:
         edges = np.arange(low - 0.5, high + 1)
     else:
-        margin = max(abs(low) * 1e-6, 0.5 * (low == high))
+        margin = max(abs(low) * 1e-6, 0.5 if low == high else 0)
         edges = np.linspace(max(low - margin, -1e300), min(high + margin, 1e300), _BINS + 1)
     counts = np.zeros(len(edges) - 1, np.int64)
     for piece in pieces(array):
@@ -101,18 +103,19 @@ def scaled(values: Array) -> tuple[Array, float, float]:
 
 
 def envelope(samples: Array) -> tuple[Array, Array]:
-    """Positions and values of a line that looks like the whole wave: each stretch keeps its extremes."""
+    """Positions and values of a line that looks like the whole wave: each window keeps its extremes."""
     if samples.size <= 2 * _WAVE_POINTS:
         return np.arange(samples.size), np.concatenate(list(pieces(samples))).astype(np.float64)
     starts = np.linspace(0, samples.size, _WAVE_POINTS + 1).astype(np.int64)
     extremes = [
-        (np.fmin.reduce(stretch), np.fmax.reduce(stretch))
-        for stretch in (portable(samples[start:end]).real for start, end in pairwise(starts))
+        (np.fmin.reduce(window), np.fmax.reduce(window))
+        for window in (portable(samples[start:end]).real for start, end in pairwise(starts))
     ]
     return starts[:-1].repeat(2), np.array(extremes, np.float64).reshape(-1)
 
 
 def top(scores: Array, count: int) -> list[tuple[int, float]]:
+    """The `count` highest scores with their flat indexes, highest first."""
     best: list[tuple[int, float]] = []
     offset = 0
     for piece in pieces(scores):
@@ -122,17 +125,16 @@ def top(scores: Array, count: int) -> list[tuple[int, float]]:
     return sorted(best, key=lambda entry: -entry[1])[:count]
 
 
-def read_labels(path: Path) -> dict[int, str]:
+def read_labels(path: Path, encoding: str | None = None) -> dict[int, str]:
     """One label a line; or JSON: a list, an object by index, a vocabulary, or a configuration with `id2label`."""
+    advice = "Give text with one label a line, or JSON."
     try:
-        text = read_text_file(path, path.name).rstrip().lstrip("\n")
+        text = read_text_file(path, path.name, encoding).rstrip().lstrip("\n")
         content = parse_nested(text, path.name) if re.match(r'\s*(\{|\[\s*["\'])', text) else text.split("\n")
     except UserError as error:
-        raise UserError(
-            f"{path.name} cannot be read as labels.", "Give text with one label a line, or JSON."
-        ) from error
+        raise UserError(f"{path.name} cannot be read as labels.", advice) from error
     if not text:
-        raise UserError(f"{path.name} is empty.", "Give text with one label a line, or JSON.")
+        raise UserError(f"{path.name} is empty.", advice)
     if not isinstance(content, dict):
         return {index: str(label).strip() for index, label in enumerate(content)}
     labels = content["id2label"] if isinstance(content.get("id2label"), dict) else content

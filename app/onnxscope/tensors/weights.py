@@ -10,14 +10,14 @@ from onnxscope.tensors.data import Array, unpack
 
 
 def weight_array(model: Model, weight: Weight) -> Array:
+    """Read a weight from disk. Raises `UserError` if its data is missing or damaged."""
     tensor = read_tensor(model, weight)
     try:
         if raw := tensor.raw_data:
             return unpack(np.frombuffer(raw, np.uint8), weight.dtype, weight.shape)
-        from onnx import numpy_helper
+        from onnx import numpy_helper  # Late: it is slow to import, and few weights need it.
 
         return numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError) as error:
-        raise UserError(
-            f"The data of {quoted(weight.name)} does not fit its type and shape.", "Export it again."
-        ) from error
+        problem = f"The data of {quoted(weight.name)} does not fit its type and shape."
+        raise UserError(problem, "Export it again.") from error

@@ -17,4 +17,5 @@ def find(model: Model, runtime_version: str | None) -> list[Finding]:
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Errors, then warnings, then notes."""
     return sorted(findings, key=lambda finding: list(Severity).index(finding.severity))

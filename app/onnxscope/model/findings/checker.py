@@ -14,6 +14,7 @@ _UNKNOWN_OPERATOR = "No Op registered"
 
 
 def check(model: Model, stop: StopToken | None = None) -> list[Finding]:
+    """Run onnx's checker and strict shape inference in a child. Raises `CancelledError` once `stop` is set."""
     if model.format is Format.ORT:
         return [Finding(Severity.NOTE, "onnx's checker cannot read the ORT format.", "Check the .onnx original.")]
     try:

@@ -10,12 +10,7 @@ from onnxscope.model.releases import RELEASES, oldest_release, release_of
 
 _OLDEST_OPSET = 7
 _STANDARD = {"", "ai.onnx.ml"}
-_BUILT_INTO_ORT = {
-    "com.microsoft",
-    "com.microsoft.nchwc",
-    "com.microsoft.experimental",
-    "com.ms.internal.nhwc",
-}
+_BUILT_INTO_ORT = {"com.microsoft", "com.microsoft.nchwc", "com.microsoft.experimental", "com.ms.internal.nhwc"}
 _EXTENSIONS = {"ai.onnx.contrib", "com.microsoft.extensions"}
 
 
@@ -26,17 +21,11 @@ def find(model: Model, runtime_version: str | None) -> Iterator[Finding]:
 
 def _versions(model: Model, runtime_version: str | None) -> Iterator[Finding]:
     if not model.opsets:
-        yield Finding(
-            Severity.ERROR,
-            "The model imports no opset.",
-            "Opsets are stored last, so the file may be truncated. Download or export it again.",
-        )
+        advice = "Opsets are stored last, so the file may be truncated. Download or export it again."
+        yield Finding(Severity.ERROR, "The model imports no opset.", advice)
     elif model.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
-        yield Finding(
-            Severity.WARNING,
-            f"Opset {model.opsets['']} is older than ONNX Runtime supports ({_OLDEST_OPSET}).",
-            "Upgrade the model with onnx.version_converter.",
-        )
+        message = f"Opset {model.opsets['']} is older than ONNX Runtime supports ({_OLDEST_OPSET})."
+        yield Finding(Severity.WARNING, message, "Upgrade the model with onnx.version_converter.")
     known = release_of(runtime_version) if runtime_version else None
     release = known or RELEASES[-1]
     # Of a runtime that is not in the table, we only know what the last one before it took.
@@ -45,27 +34,20 @@ def _versions(model: Model, runtime_version: str | None) -> Iterator[Finding]:
     oldest = oldest_release(model)
     upgrade = f"Use ONNX Runtime {oldest} or later" if oldest else "Wait for a later ONNX Runtime"
     if model.ir_version > release.ir_version:
-        yield Finding(
-            severity,
-            f"IR version {model.ir_version} is too new for {runtime}, which takes up to {release.ir_version}.",
-            f"{upgrade}, or save the model with ir_version={release.ir_version}.",
-        )
+        message = f"IR version {model.ir_version} is too new for {runtime}, which takes up to {release.ir_version}."
+        yield Finding(severity, message, f"{upgrade}, or save the model with ir_version={release.ir_version}.")
     for domain, version in model.opsets.items():
         if (limit := release.limit(domain)) and version > limit:
-            yield Finding(
-                severity,
-                f"Opset {version} of {domain or 'ai.onnx'} is too new for {runtime}, which takes up to {limit}.",
-                f"{upgrade}, or export the model with opset {limit} or lower.",
-            )
+            message = f"Opset {version} of {domain or 'ai.onnx'} is too new for {runtime}, which takes up to {limit}."
+            yield Finding(severity, message, f"{upgrade}, or export the model with opset {limit} or lower.")
 
 
 def _domains(model: Model) -> Iterator[Finding]:
     functions = {(function.domain, function.name) for function in model.functions}
     users: dict[str, list[Node]] = {}
-    for graph in model.all_graphs():
-        for node in graph.nodes:
-            if node.domain not in _STANDARD and (node.domain, node.op_type) not in functions:
-                users.setdefault(node.domain, []).append(node)
+    for node in model.index.nodes:
+        if node.domain not in _STANDARD and (node.domain, node.op_type) not in functions:
+            users.setdefault(node.domain, []).append(node)
     for domain, nodes in users.items():
         operators = listed(sorted({node.op_type for node in nodes}))
         labels = tuple(node.label for node in nodes[:20])
@@ -74,9 +56,6 @@ def _domains(model: Model) -> Iterator[Finding]:
             yield Finding(Severity.NOTE, message, "Other runtimes may not load it.", labels)
         else:
             library = "onnxruntime-extensions" if domain in _EXTENSIONS else "the library that implements them"
-            yield Finding(
-                Severity.WARNING,
-                f"The model uses operators from the custom domain {quoted(domain)}: {operators}.",
-                f"Register {library} before loading, or export the model with standard operators.",
-                labels,
-            )
+            message = f"The model uses operators from the custom domain {quoted(domain)}: {operators}."
+            advice = f"Register {library} before loading, or export the model with standard operators."
+            yield Finding(Severity.WARNING, message, advice, labels)

@@ -26,11 +26,8 @@ def find(model: Model) -> Iterator[Finding]:
     if wrong := [weight.name for weight in model.all_weights() if _has_wrong_size(weight)]:
         yield Finding(Severity.ERROR, f"The data of {names(wrong)} does not fit its type and shape.", _EXPORT_AGAIN)
     if model.format is Format.ONNX and model.stamp.size >= 2 * GB:
-        yield Finding(
-            Severity.ERROR,
-            f"The file is {format_size(model.stamp.size)}, and protobuf reads at most 2 GB.",
-            "Export it with external data.",
-        )
+        message = f"The file is {format_size(model.stamp.size)}, and protobuf reads at most 2 GB."
+        yield Finding(Severity.ERROR, message, "Export it with external data.")
 
 
 def _has_wrong_size(weight: Weight) -> bool:
@@ -42,11 +39,9 @@ def _check_file(model: Model, location: str, weights: list[tuple[Weight, Externa
     subject = f"The external data file {quoted(location)}"
     file = locate(model.path.parent, location)
     if file is None:
-        return Finding(
-            Severity.ERROR,
-            f"The external data path {quoted(location)} leads outside the model's folder, so it was not read.",
-            "Save the model again with its data beside it. If it came from a stranger, do not trust it.",
-        )
+        message = f"The external data path {quoted(location)} leads outside the model's folder, so it was not read."
+        advice = "Save the model again with its data beside it. If it came from a stranger, do not trust it."
+        return Finding(Severity.ERROR, message, advice)
     if any(place.offset < 0 or (place.length or 0) < 0 for _, place in weights):
         return Finding(Severity.ERROR, f"{subject} is given an offset or length that is not valid.", _EXPORT_AGAIN)
     needed = max(place.offset + max(place.length or 0, weight.size) for weight, place in weights)
@@ -58,21 +53,13 @@ def _check_file(model: Model, location: str, weights: list[tuple[Weight, Externa
     except PermissionError:
         return Finding(Severity.ERROR, f"{subject} cannot be read: no permission.", "Change its permissions.")
     except OSError:
-        return Finding(
-            Severity.ERROR,
-            f"{subject} is missing. It should hold {counted(len(weights), 'weight')}, {format_size(needed)}.",
-            "Download it too, and put it beside the model under that name.",
-        )
+        message = f"{subject} is missing. It should hold {counted(len(weights), 'weight')}, {format_size(needed)}."
+        return Finding(Severity.ERROR, message, "Download it too, and put it beside the model under that name.")
     if status.st_size < needed:
-        return Finding(
-            Severity.ERROR,
-            f"{subject} is too short: it has {status.st_size:,} bytes, and the model needs {needed:,}.",
-            "It is truncated, or only a Git LFS pointer. Download it again.",
-        )
+        message = f"{subject} is too short: it has {status.st_size:,} bytes, and the model needs {needed:,}."
+        return Finding(Severity.ERROR, message, "It is truncated, or only a Git LFS pointer. Download it again.")
     if links_away(model, file):
-        return Finding(
-            Severity.WARNING,
-            f"{subject} is a link that leads outside the model's folder, so onnxscope does not read it.",
-            "Recent ONNX Runtime releases refuse it too. Put the file itself beside the model.",
-        )
+        message = f"{subject} is a link that leads outside the model's folder, so onnxscope does not read it."
+        advice = "Recent ONNX Runtime releases refuse it too. Put the file itself beside the model."
+        return Finding(Severity.WARNING, message, advice)
     return None

@@ -37,11 +37,8 @@ def _dangling(root: Graph) -> Iterator[Finding]:
             tuple(node.label for node in readers[:20]),
         )
     if outputs := [name for name in root.captures if name not in read]:
-        yield Finding(
-            Severity.ERROR,
-            f"Dangling output: nothing produces {names(outputs)}.",
-            f"{_EDITED} Rename or remove the output.",
-        )
+        message = f"Dangling output: nothing produces {names(outputs)}."
+        yield Finding(Severity.ERROR, message, f"{_EDITED} Rename or remove the output.")
 
 
 def _repeated(found: Iterable[str]) -> list[str]:
@@ -63,28 +60,17 @@ def _duplicates(graph: Graph) -> Iterator[Finding]:
 
 
 def _order(graph: Graph) -> Iterator[Finding]:
-    producers: dict[str, int] = {}
-    for index, node in enumerate(graph.nodes):
-        for name in node.outputs:
-            producers.setdefault(name, index)
-    if all(producers.get(name, -1) < index for index, node in enumerate(graph.nodes) for name in node.all_inputs()):
+    if graph.index.is_sorted:
         return
-    sources = {
-        index: [producers[name] for name in node.all_inputs() if name in producers]
-        for index, node in enumerate(graph.nodes)
-    }
     try:
-        TopologicalSorter(sources).prepare()
+        TopologicalSorter({node: graph.index.predecessors(node) for node in graph.nodes}).prepare()
     except CycleError as error:
-        cycle = [graph.nodes[index].label for index in error.args[1][:-1]]
+        cycle = [node.label for node in error.args[1][:-1]]
         advice = f"{_EDITED} Break the cycle; repetition needs a Loop or a Scan."
         yield Finding(Severity.ERROR, f"The graph has a cycle through {names(cycle)}.", advice, tuple(cycle[:20]))
     else:
-        yield Finding(
-            Severity.WARNING,
-            f"The nodes of {quoted(graph.name)} are not in topological order.",
-            "ONNX Runtime sorts them, but other tools refuse the model. Sort them when saving.",
-        )
+        advice = "ONNX Runtime sorts them, but other tools refuse the model. Sort them when saving."
+        yield Finding(Severity.WARNING, f"The nodes of {quoted(graph.name)} are not in topological order.", advice)
 
 
 def _unused_inputs(graph: Graph) -> Iterator[Finding]:

@@ -113,9 +113,8 @@ class Elf:
         table, names = (".symtab", ".strtab") if ".symtab" in self._sections else (".dynsym", ".dynstr")
         first = self._sections[names].sh_offset if names in self._sections else 0
         entries = struct.iter_unpack("IB3xQQ", self.section(table))
-        return sorted(
-            (at, at + size, first + name) for name, kind, at, size in entries if kind & 15 == _FUNCTION and at
-        )
+        functions = ((name, at, size) for name, kind, at, size in entries if kind & 15 == _FUNCTION and at)
+        return sorted((at, at + size, first + name) for name, at, size in functions)
 
     def _read_file(self, offset: int, length: int) -> bytes:
         try:

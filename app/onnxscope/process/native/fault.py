@@ -9,10 +9,13 @@ from onnxscope.process.frames import Frame
 
 NULL_POINTER, STACK_OVERFLOW, DIVISION = "null pointer", "stack overflow", "integer division"
 ILLEGAL_INSTRUCTION, ABORT = "illegal instruction", "abort"
-_NULL_BELOW = 0x10000
+NULL_POINTER_LIMIT = 0x10000
+"""An address below this is a null pointer plus an offset: systems leave the first 64 KB unmapped."""
 
 
 class Fault(Record, kw_only=True):
+    """The frames and address of a crash, its kind (one of the constants above), or why there are no frames."""
+
     frames: tuple[Frame, ...] = ()
     address: int | None = None
     meaning: str = ""
@@ -31,4 +34,5 @@ class Fault(Record, kw_only=True):
 
 
 def bad_address(address: int) -> str:
-    return NULL_POINTER if address < _NULL_BELOW else "invalid address"
+    """What it means to have used this address."""
+    return NULL_POINTER if address < NULL_POINTER_LIMIT else "invalid address"

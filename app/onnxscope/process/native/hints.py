@@ -33,10 +33,8 @@ def _demangled(name: str) -> str:
 
 def _source_file(elf: Elf, start: int, end: int) -> str | None:
     """ONNX Runtime's checks name their file, so a function refers to the name of its own."""
-    strings, loads = (
-        elf.span(".rodata"),
-        _LOADS_AN_ADDRESS.finditer(elf.read(start, min(end - start, _LONGEST_FUNCTION))),
-    )
+    strings = elf.span(".rodata")
+    loads = _LOADS_AN_ADDRESS.finditer(elf.read(start, min(end - start, _LONGEST_FUNCTION)))
     targets = dict.fromkeys(start + load.end() + struct.unpack("i", load[1])[0] for load in loads)
     for target in [target for target in targets if target in strings][:_MOST_STRINGS]:
         if match := _SOURCE_FILE.fullmatch(elf.text_at(target)):

@@ -44,7 +44,9 @@ class Tracer:
         self._caught: dict[int, _Caught] = {}
         self._samples: queue.SimpleQueue[Snapshot | None] = queue.SimpleQueue()
         refused = _ptrace(_SEIZE, pid, None, _TRACE_THREADS | _TRACE_EXIT | _KILL_WITH_TRACER) < 0
-        self.why_no_frames = _why_refused() if refused else "" if MACHINE else "This processor is not supported."
+        self.why_no_frames = "" if MACHINE else "This processor is not supported."
+        if refused:
+            self.why_no_frames = _why_refused()
 
     def wait(self, before_exit: Callable[[], object]) -> int:
         """The exit code, as from `Popen.wait`. Where tracing is forbidden, `before_exit` is not called."""
@@ -69,7 +71,7 @@ class Tracer:
     def fault(self, exit_status: ExitStatus) -> Fault:
         if not (caught := self._caught.get(-exit_status.exit_code)):
             return Fault(why_no_frames=self.why_no_frames or "It did not end at a signal that can be caught.")
-        from onnxscope.process.native.unwind import frames_of
+        from onnxscope.process.native.unwind import frames_of  # Late: pyelftools is slow to import.
 
         address, meaning = caught.signal.read(caught.snapshot)
         return Fault(frames=frames_of(caught.snapshot), address=address, meaning=meaning)
@@ -78,7 +80,7 @@ class Tracer:
         """Where the main thread is now. It takes its share of the work of ONNX Runtime's pools."""
         if self.why_no_frames:
             return ()
-        from onnxscope.process.native.unwind import frames_of
+        from onnxscope.process.native.unwind import frames_of  # Late: pyelftools is slow to import.
 
         try:
             os.kill(self._pid, _SAMPLING)
@@ -95,8 +97,8 @@ class Tracer:
         # A handler that prints and dies sends the signal again, and other threads may run into the same fault. But
         # an earlier signal that the thread has survived was no crash: libraries probe the CPU that way.
         earlier = self._caught.get(received.number)
-        is_an_echo = earlier and now - earlier.time < 1 and (not received.is_a_fault or thread != earlier.thread)
-        if not is_an_echo and (snapshot := _snapshot(thread)):
+        is_a_repeat = earlier and now - earlier.time < 1 and (not received.is_a_fault or thread != earlier.thread)
+        if not is_a_repeat and (snapshot := _snapshot(thread)):
             self._caught[received.number] = _Caught(thread, now, received, snapshot)
 
 

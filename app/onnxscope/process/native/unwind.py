@@ -41,7 +41,8 @@ def _walk(snapshot: Snapshot) -> Iterator[Frame]:
         mapping = next((entry for entry in code if entry.start <= pc < entry.end), None)
         if not (mapping or is_innermost):
             return
-        offset, function = pc - mapping.start + mapping.offset if mapping else pc, None
+        offset = pc - mapping.start + mapping.offset if mapping else pc
+        function = None
         module = Path(mapping.path).name if mapping and mapping.path else "(no module)"
         # A return address is after its call, which may be the last instruction of the function.
         before = 0 if is_innermost else 1

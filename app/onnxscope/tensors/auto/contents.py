@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 from onnxscope.base.records import Record
 from onnxscope.base.text import quoted
@@ -51,7 +52,7 @@ class Idea(Record):
 
     reason: str
     fill: Fill | None = None
-    measures: str = ""
+    measures: Literal["length", "shape"] | None = None
 
 
 def ideas_for(flow: Flow, value: Value) -> list[Idea]:
@@ -135,7 +136,7 @@ def _for_integers(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
         if _named(value, "pos") and rows >= 16:
             yield Idea(reason, Fill(Generator.RANGE, 0, 1))
         if rows > 2 and len(bounded) == len(tables):
-            lowest = int(bool(_first(uses, _NOT_ZERO)))
+            lowest = 1 if _first(uses, _NOT_ZERO) else 0
             yield Idea(reason, Fill(Generator.UNIFORM, lowest, int(min(rows - 1, largest_value(dtype)))))
     yield from _shifted_index(flow, uses, largest_value(dtype))
     if tables:
@@ -202,9 +203,8 @@ def _for_any_number(flow: Flow, uses: list[Use]) -> Iterator[Idea]:
 
 def _is_inverted(flow: Flow, uses: list[Use]) -> bool:
     """Attention turns a mask into penalties with `(1 - mask) * -10000`."""
-    inverses = (
-        use.node for use in uses if (use.node.op_type, use.slot) == ("Sub", 1) and flow.numbers(use.other) == (1,)
-    )
+    subtractions = (use for use in uses if (use.node.op_type, use.slot) == ("Sub", 1))
+    inverses = (use.node for use in subtractions if flow.numbers(use.other) == (1,))
     return any(
         later.node.op_type == "Where"
         or (later.node.op_type == "Mul" and max(map(abs, flow.numbers(later.other)), default=0) > 100)

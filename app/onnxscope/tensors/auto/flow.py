@@ -30,25 +30,28 @@ class Flow:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.nodes = [node for graph in model.all_graphs() for node in graph.nodes]
+        self.nodes = model.index.nodes
         self._weights = {weight.name: weight for weight in model.all_weights()}
-        self._producers = {name: node for node in self.nodes for name in node.outputs if name}
-        self._uses: dict[str, list[Use]] = {}
         self._aliases: dict[str, list[str]] = {}
         functions = {(function.domain, function.name): function.body for function in model.functions}
         for node in self.nodes:
-            for slot, name in enumerate(node.inputs):
-                self._uses.setdefault(name, []).append(Use(node, slot))
             body = functions.get((node.domain, node.op_type))
-            for inner in [body] if body else node.subgraphs:
+            inner_graphs = (body,) if body else node.subgraphs
+            for inner in inner_graphs:
                 for outer_name, value in zip(node.inputs, inner.inputs, strict=False):
                     self._aliases.setdefault(outer_name, []).append(value.name)
                     if body and outer_name in self._weights:
                         self._weights.setdefault(value.name, self._weights[outer_name])
 
     def uses(self, name: str) -> list[Use]:
-        inner = (use for alias in self._aliases.get(name, ()) for use in self._uses.get(alias, ()))
-        return [*self._uses.get(name, ()), *inner]
+        """Each place where a node takes the tensor, also under its name in a subgraph or a function."""
+        return [
+            Use(node, slot)
+            for alias in (name, *self._aliases.get(name, ()))
+            for node in self.model.index.consumers(alias)
+            for slot, taken in enumerate(node.inputs)
+            if taken == alias
+        ]
 
     def follow(self, name: str, first: Collection[str], any_slot: Collection[str] = ()) -> Iterator[Use]:
         """The uses of a tensor, nearest first, going on through nodes that have it `first` or in `any_slot`."""
@@ -60,13 +63,10 @@ class Flow:
                     pending += (output for output in use.node.outputs if output and output not in seen)
                     seen.update(use.node.outputs)
 
-    def producer(self, name: str) -> Node | None:
-        return self._producers.get(name)
-
     def weight(self, name: str, through: Collection[str] = _RELABELLING) -> Weight | None:
         """The constant behind a name."""
         for _ in range(8):
-            node = self._producers.get(name)
+            node = self.model.index.producer(name)
             if name in self._weights or not (node and node.inputs and node.op_type in through):
                 break
             name = node.inputs[0]
@@ -80,7 +80,7 @@ class Flow:
         return ()
 
     def comes_from(self, name: str, op_type: str, depth: int = 6) -> bool:
-        node = self._producers.get(name)
+        node = self.model.index.producer(name)
         if not (node and node.inputs and depth):
             return False
         return node.op_type == op_type or self.comes_from(node.inputs[0], op_type, depth - 1)
@@ -88,13 +88,6 @@ class Flow:
     def inputs_behind(self, names: Iterable[str]) -> list[str]:
         """The model's inputs that these tensors are computed from, nearest first."""
         inputs = {value.name for value in self.model.graph.inputs}
-        pending = deque(dict.fromkeys(names))
-        seen, found = set(pending), []
-        while pending:
-            name = pending.popleft()
-            found += [name] * (name in inputs)
-            if node := self._producers.get(name):
-                fresh = [source for source in dict.fromkeys(node.all_inputs()) if source not in seen]
-                seen.update(fresh)
-                pending += fresh
-        return found
+        tensors = list(names)
+        tensors += [name for node in self.model.index.upstream(tensors) for name in node.all_inputs()]
+        return [name for name in dict.fromkeys(tensors) if name in inputs]

@@ -33,6 +33,7 @@ class Choice(Record):
     picks: tuple[tuple[str, int], ...] = ()
 
     def changed(self, sizes: Mapping[str, int], picks: Mapping[str, int] | None = None) -> "Choice":
+        """A copy with other sizes for some axes, and other picks for some inputs."""
         new_picks = sorted(item for item in (dict(self.picks) | dict(picks or {})).items() if item[1])
         return Choice(tuple((dict(self.sizes) | dict(sizes)).items()), tuple(new_picks))
 
@@ -50,6 +51,7 @@ class Planner:
 
     @cached_property
     def sample_rate(self) -> int | None:
+        """The rate of audio that the model names, if it does."""
         return sample_rate(self.flow)
 
     def check_dims(self, dims: Mapping[str, int]) -> None:
@@ -60,6 +62,8 @@ class Planner:
 
 
 class Plan:
+    """The choices of inputs for one request. Raises `UserError` for dimensions that are unknown or in conflict."""
+
     def __init__(self, planner: Planner, request: Request) -> None:
         planner.check_dims(request.dims)
         self.planner, self.request = planner, request
@@ -71,6 +75,7 @@ class Plan:
 
     @property
     def supplied(self) -> dict[str, Data]:
+        """The user's own data, by input name."""
         return {name: given.data for name, given in self.request.supplied.items()}
 
     @property
@@ -80,6 +85,7 @@ class Plan:
         return [value.name for value in self._generated if value.name in sized or value.name not in self.request.fills]
 
     def sizes(self, choice: Choice) -> tuple[Size, ...]:
+        """The size of each dynamic dimension, with its reason."""
         chosen, expected = dict(choice.sizes), self._fixed | self._first
         return tuple(
             expected[name] if expected[name].size == chosen[name] else Size(name, chosen[name], "found by trying sizes")
@@ -87,11 +93,13 @@ class Plan:
         )
 
     def feeds(self, choice: Choice) -> tuple[Feed, ...]:
+        """How each input would be made, without making it."""
         feeds = {value.name: self._feed(value, choice) for value in self._generated}
         feeds |= {name: supplied_feed(name, given) for name, given in self.request.supplied.items()}
         return tuple(feeds[name] for name in dict.fromkeys([*self.planner.shapes, *feeds]))
 
     def build(self, choice: Choice) -> Inputs:
+        """Make the inputs. Raises `InputError` for one that cannot be generated."""
         feeds = self.feeds(choice)
         values: dict[str, Data] = {
             feed.name: make(feed.name, feed.recipe) if feed.recipe else self.request.supplied[feed.name].data
@@ -135,25 +143,25 @@ class Plan:
         ]
         # In turns, so that one axis with many sizes does not use up the budget.
         yield from (entry for turn in zip_longest(*sweeps, values) for entry in turn if entry)
-        yield from (
-            choice.changed({axis.name: size for axis in group}) for group in groups[:1] for size in range(1, 65)
-        )
-        for one, other in ((a, b) for index, a in enumerate(axes) for b in axes[index + 1 :]):
+        if groups:
+            yield from (choice.changed({axis.name: size for axis in groups[0]}) for size in range(1, 65))
+        for one, other in combinations(axes, 2):
             for sizes in product(one.sizes[:6], other.sizes[:6]):
                 yield choice.changed(dict(zip((one.name, other.name), sizes, strict=True)))
 
     def _filling(self, group: list[Axis], choice: Choice, complaint: Complaint) -> Iterator[int]:
         """Sizes at which an input has just as many elements as the failing node's constants call for."""
         flow, names = self.planner.flow, {axis.name for axis in group}
-        weights = [
-            weight for name in (complaint.node.inputs if complaint.node else ()) if (weight := flow.weight(name))
-        ]
-        counts = [size for weight in weights for size in weight.shape] + [*(complaint.reshape or ())[1:]]
-        for name in group[0].inputs[:1]:
-            power = sum(axis in names for axis in self.planner.shapes[name])
-            rest = math.prod(self._shape(name, choice.changed(dict.fromkeys(names, 1))))
-            for count in counts if rest else ():
-                if count > 0 and (side := round((count / rest) ** (1 / power))) ** power * rest == count:
+        read = complaint.node.inputs if complaint.node else ()
+        counts = [size for name in read if (weight := flow.weight(name)) for size in weight.shape]
+        counts += (complaint.reshape or ())[1:]
+        name = group[0].inputs[0]
+        power = sum(axis in names for axis in self.planner.shapes[name])
+        rest = math.prod(self._shape(name, choice.changed(dict.fromkeys(names, 1))))
+        for count in counts:
+            if rest and count > 0:
+                side = round((count / rest) ** (1 / power))
+                if side**power * rest == count:
                     yield side
 
     def _is_affordable(self, choice: Choice) -> bool:
@@ -194,11 +202,10 @@ class Plan:
     def _ideas(self, name: str, choice: Choice) -> list[Idea]:
         if fill := self.request.fills.get(name):
             return [Idea("", fill)]
-        return [
-            concrete
-            for idea in self.planner.ideas[name]
-            for concrete in ([idea] if idea.fill else self._measure(name, idea, choice))
-        ] or [Idea("", ONES)]
+        ideas: list[Idea] = []
+        for idea in self.planner.ideas[name]:
+            ideas += [idea] if idea.fill else self._measure(name, idea, choice)
+        return ideas or [Idea("", ONES)]
 
     def _measure(self, name: str, idea: Idea, choice: Choice) -> Iterator[Idea]:
         """The lengths or shapes that an input may describe: those of inputs named like it come first."""
@@ -211,14 +218,16 @@ class Plan:
             if max(shape, default=0) > largest_value(dtype):
                 continue
             count = math.prod(self._shape(name, choice))
-            if idea.measures == "shape" and 0 < count <= len(shape):
-                reason = f"{idea.reason}: that of {quoted(other)}"
+            reason = f"{idea.reason}: that of {quoted(other)}"
+            if idea.measures == "length":
+                for axis, size in zip(declared, shape, strict=False):
+                    length = Idea(reason, Fill(Generator.CONSTANT, size))
+                    if isinstance(axis, str) and axes[axis].role is not Role.BATCH:
+                        found.append((0, length))
+                    elif size > 1:
+                        found.append((1 if isinstance(axis, int) else 2, length))
+            elif 0 < count <= len(shape):
                 found.append((0, Idea(reason, Fill(Generator.LIST, shape[-count:]))))
-            for axis, size in zip(declared, shape, strict=False) if idea.measures == "length" else ():
-                rank = 1 if isinstance(axis, int) else 2 if axes[axis].role is Role.BATCH else 0
-                if rank == 0 or size > 1:
-                    reason = f"{idea.reason}: that of {quoted(other)}"
-                    found.append((rank, Idea(reason, Fill(Generator.CONSTANT, size))))
         return (entry for _, entry in sorted(found, key=lambda item: item[0]))
 
     def _feed(self, value: Value, choice: Choice) -> Feed:

@@ -67,7 +67,8 @@ def find_axes(flow: Flow) -> dict[str, Axis]:
             if index in fixed and name not in implied:
                 implied.add(name)
                 sizes, reason = tuple(dict.fromkeys((fixed[index][0], *sizes))), fixed[index][1]
-            axes[name] = Axis(name, role, sizes, reason, (*(known.inputs if known else ()), value.name))
+            earlier = known.inputs if known else ()
+            axes[name] = Axis(name, role, sizes, reason, (*earlier, value.name))
     return axes
 
 
@@ -83,7 +84,7 @@ def sizes_in_constants(flow: Flow) -> list[int]:
 
 
 def _role(flow: Flow, value: Value, shape: tuple[Dimension, ...], index: int) -> Role:
-    declared = (value.innermost.shape or (None,) * len(shape))[index]
+    declared = value.innermost.shape[index] if value.innermost.shape else None
     name, rank = str(declared or "").lower(), len(shape)
     if "batch" in name or (index == 0 and rank > 1 and not re.search("seq|len|time|frame|height|width", name)):
         return Role.BATCH
@@ -103,7 +104,9 @@ def _role(flow: Flow, value: Value, shape: tuple[Dimension, ...], index: int) ->
         return Role.CHANNELS if index == 1 and shape[3] not in (1, 3, 4) else Role.IMAGE
     if rank == 3 and shape[-1] == 3 and convolved:
         return Role.IMAGE
-    return Role.VOLUME if rank > 4 else Role.FRAMES if rank == 3 else Role.TOKENS
+    if rank > 4:
+        return Role.VOLUME
+    return Role.FRAMES if rank == 3 else Role.TOKENS
 
 
 def _likely_rank(flow: Flow, value: Value) -> int:

@@ -17,12 +17,16 @@ from onnxscope.tensors import npy
 from onnxscope.tensors.data import Array, Data, unpack
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.proto import read_proto
+from onnxscope.tensors.sources.shaping import known_sizes
 from onnxscope.tensors.sources.source import ReadOptions
 
 MAX_TEXT_BYTES = 128 * MB
 
 
 class FileKind(StrEnum):
+    """The kinds of file that can feed an input."""
+
     NPY = "npy"
     NPZ = "npz"
     PROTO = "proto"
@@ -50,6 +54,7 @@ _SIGNATURES = {
 
 
 def kind_by_suffix(path: Path) -> FileKind | None:
+    """The kind that a file's extension names, if any."""
     return next((kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes), None)
 
 
@@ -77,15 +82,13 @@ def read_file(
         case FileKind.NPZ:
             return _from_archive(path, declared.name, options.key), options.key or ""
         case FileKind.PROTO:
-            from onnxscope.tensors.sources.proto import read_proto
-
             return read_proto(path, declared), ""
         case FileKind.IMAGE:
-            from onnxscope.tensors.sources.image import read_image
+            from onnxscope.tensors.sources.image import read_image  # Late: it loads Pillow.
 
             return read_image(path, tensor, options, dims)
         case FileKind.AUDIO:
-            from onnxscope.tensors.sources.audio import read_audio
+            from onnxscope.tensors.sources.audio import read_audio  # Late: it loads two native libraries.
 
             return read_audio(path, tensor, options, sample_rate)
         case FileKind.TEXT:
@@ -123,9 +126,7 @@ def _from_bytes(path: Path, declared: Value, dims: Mapping[str, int]) -> Array:
     if not bits:
         raise InputError(name, f"expects {declared.dtype}, which raw bytes cannot hold.", "Use a text file.")
     written = declared.shape if declared.shape is not None else (None,)
-    sizes = [
-        size if isinstance(size, int) else dims.get(size or f"{name}[{axis}]") for axis, size in enumerate(written)
-    ]
+    sizes = known_sizes(name, written, dims)
     if sizes.count(None) > 1 and sizes[0] is None:
         sizes[0] = 1
     if sizes.count(None) > 1:
@@ -136,7 +137,9 @@ def _from_bytes(path: Path, declared: Value, dims: Mapping[str, int]) -> Array:
     known = math.prod(size for size in sizes if size is not None)
     shape = tuple(raw.size * 8 // bits // max(known, 1) if size is None else size for size in sizes)
     if not raw.size or dtypes.byte_size(declared.dtype, math.prod(shape)) != raw.size:
-        step = f"{'a multiple of ' * (None in sizes)}{dtypes.byte_size(declared.dtype, known):,} bytes"
+        step = f"{dtypes.byte_size(declared.dtype, known):,} bytes"
+        if None in sizes:
+            step = f"a multiple of {step}"
         problem = f"expects {declared}, which is {step}, and {path.name} has {raw.size:,}."
         raise InputError(name, problem, "Check the file's type and shape.")
     return unpack(raw, declared.dtype, shape)

@@ -22,6 +22,7 @@ _CALL = re.compile(rf"\s*({'|'.join(ARGUMENTS)})\s*(?:\((.*)\))?\s*", re.IGNOREC
 
 
 def split_call(text: str) -> tuple[Generator, str] | None:
+    """The generator and the text of its arguments, or None if the text names no generator."""
     match = _CALL.fullmatch(text)
     return (Generator(match[1].lower()), (match[2] or "").strip()) if match else None
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from onnxscope.model.values import Value, format_shape
 from onnxscope.tensors.data import Array, is_float
 from onnxscope.tensors.fit import InputError
+from onnxscope.tensors.sources.shaping import known_sizes
 from onnxscope.tensors.sources.source import ReadOptions
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -22,13 +23,9 @@ def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[
     """The tensor, and in words how it was made."""
     shape = declared.shape if declared.shape is not None else (None,) * 4
     if not 2 <= len(shape) <= 5:
-        raise InputError(
-            declared.name, f"expects shape {format_shape(shape)}, which no image has.", "Use another file."
-        )
-    sizes = [
-        size if isinstance(size, int) else dims.get(size or f"{declared.name}[{axis}]")
-        for axis, size in enumerate(shape)
-    ]
+        problem = f"expects shape {format_shape(shape)}, which no image has."
+        raise InputError(declared.name, problem, "Use another file.")
+    sizes = known_sizes(declared.name, shape, dims)
     axes = _axes(sizes, options)
     wanted = dict(zip(axes, sizes[-len(axes) :], strict=True))
     channels = wanted.get("c", 1) or 3
@@ -46,7 +43,10 @@ def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[
     pixels = _normalized(np.asarray(image).reshape(size[1], size[0], channels), normalize)
     if options.image_channels == "bgr" and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
-    pixels = pixels.transpose(2, 0, 1) if axes == "chw" else pixels if axes == "hwc" else pixels[..., 0]
+    if axes == "chw":
+        pixels = pixels.transpose(2, 0, 1)
+    elif axes == "hw":
+        pixels = pixels[..., 0]
     order = "grey" if channels == 1 else options.image_channels.upper()
     words = f"{size[0]} × {size[1]}, {axes.upper()}, {order}, {_RANGES[normalize]}"
     return pixels.reshape((1,) * (len(shape) - pixels.ndim) + pixels.shape), words

@@ -34,13 +34,16 @@ def read_text(text: str, declared: Value, options: ReadOptions) -> Data:
     if wrapped := _WRAPPER.fullmatch(bare):
         bare = wrapped[1]
     is_string = inner.dtype == "string"
-    if re.match(r"""[\[{\s]+["'\]]""", bare) if is_string else bare.startswith(tuple(_CLOSERS)):
+    opening = r"""[\[{\s]+["'\]]""" if is_string else r"[\[({]"
+    if re.match(opening, bare):
         return from_nested(parse_nested(bare, declared.name), declared)
     tensor = Value(declared.name, inner.innermost.dtype, inner.innermost.shape)
     if is_string and "\n" not in text.strip() and (shape := shape_for((1,), tensor)) is not None:
         unquoted = parse_nested(bare, declared.name) if re.fullmatch(r'"[^"]*"', bare) else text.strip("\n")
         return np.array(unquoted, object).reshape(shape)
-    return read_table(bare if wrapped else text if is_string else _DECORATION.sub("", text), tensor, options)
+    if wrapped:
+        return read_table(bare, tensor, options)
+    return read_table(text if is_string else _DECORATION.sub("", text), tensor, options)
 
 
 def parse_nested(text: str, name: str) -> Any:
@@ -58,7 +61,7 @@ def from_nested(content: Any, declared: Value, name: str | None = None) -> Data:
     """Lists and dicts as the kind of data that is declared."""
     name = name or declared.name
     element = declared.element
-    if isinstance(content, dict) and declared.kind is not Kind.MAP and declared.dtype != "optional<map>":
+    if isinstance(content, dict) and declared.kind is not Kind.MAP:
         if name in content:
             return from_nested(content[name], declared, name)
         if "data" in content and not element:
@@ -83,9 +86,8 @@ def _reshaped(tensor: Array, shape: Any, name: str) -> Array:
     try:
         return tensor if shape is None else tensor.reshape(shape)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            name, f"has {tensor.size} values, which do not make the shape {shape}.", "Correct it."
-        ) from error
+        problem = f"has {tensor.size} values, which do not make the shape {shape}."
+        raise InputError(name, problem, "Correct it.") from error
 
 
 def _tensor(content: Any, declared: Value, name: str) -> Array:

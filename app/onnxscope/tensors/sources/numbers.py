@@ -17,6 +17,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([.,' ’_])\d{3})(?:\1\d{3})*(?:[.,
 
 
 def parse_number(text: str, *, decimal_comma: bool = False) -> Number | None:
+    """The number, which may have thousands separators, or None if the text is not one."""
     text = text.strip().lower()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import reading
 from onnxscope.model.protos import pb
 from onnxscope.model.values import Kind, Value
@@ -15,7 +15,7 @@ from onnxscope.tensors.data import Data
 
 
 def read_proto(path: Path, declared: Value) -> Data:
-    import onnx
+    import onnx  # Late: it is slow to import.
     from onnx import numpy_helper
 
     kinds: dict[Kind, tuple[Any, Any]] = {
@@ -32,9 +32,8 @@ def read_proto(path: Path, declared: Value) -> Data:
             raise UserError(f"{path.name} keeps its data in another file.", "Save the tensor with its data inside.")
         data: Data = convert(proto)
     except (DecodeError, TypeError, ValueError, KeyError, IndexError, MemoryError) as error:
-        raise UserError(
-            f"{path.name} is not a valid {message.DESCRIPTOR.name}.", "Save it again with onnx.save_tensor."
-        ) from error
+        problem = f"{path.name} is not a valid {message.DESCRIPTOR.name}."
+        raise UserError(problem, "Save it again with onnx.save_tensor.") from error
     return data
 
 
@@ -42,7 +41,11 @@ def data_set_files(folder: Path, role: str, declared: Sequence[Value]) -> dict[s
     """The `input` or `output` files of a test data set: by the name inside each, or else by their number."""
     names = [value.name for value in declared]
     files = {}
-    for path in sorted(folder.iterdir()):
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise file_error(error, folder) from error
+    for path in paths:
         if match := re.fullmatch(rf"{role}_(\d+)\.pb", path.name, re.IGNORECASE):
             inner, number = _name_inside(path), int(match[1])
             if inner not in names and number >= len(names):
@@ -65,7 +68,6 @@ def _name_inside(path: Path) -> str:
 def _points_elsewhere(message: Any) -> bool:
     if isinstance(message, pb.TensorProto):
         return message.data_location == message.EXTERNAL
-    inner = (content for field, content in message.ListFields() if field.message_type)
-    return any(
-        _points_elsewhere(item) for content in inner for item in (content if hasattr(content, "append") else [content])
-    )
+    if not isinstance(message, Message):  # A repeated field.
+        return any(map(_points_elsewhere, message))
+    return any(_points_elsewhere(content) for field, content in message.ListFields() if field.message_type)

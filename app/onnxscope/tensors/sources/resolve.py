@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from onnxscope.base.errors import UserError, file_error
+from onnxscope.base.errors import UserError
 from onnxscope.base.text import quoted
 from onnxscope.model.values import Value
 from onnxscope.tensors.auto.planner import Planner
@@ -13,6 +13,7 @@ from onnxscope.tensors.inputs import Request, Supplied
 from onnxscope.tensors.sources.files import read_file
 from onnxscope.tensors.sources.generators import parse_fill
 from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.proto import data_set_files, read_proto
 from onnxscope.tensors.sources.sets import declared_input
 from onnxscope.tensors.sources.source import InputSet, Source, SourceKind
 
@@ -63,14 +64,9 @@ def _read(
 def _expected(planner: Planner, inputs: InputSet) -> dict[str, Data]:
     if not inputs.data_set:
         return {}
-    from onnxscope.tensors.sources.proto import data_set_files, read_proto
-
     folder, graph = Path(inputs.data_set), planner.model.graph
-    try:
-        own = {name: str(path) for name, path in data_set_files(folder, "input", graph.inputs).items()}
-        files = data_set_files(folder, "output", graph.outputs)
-    except OSError as error:
-        raise file_error(error, folder) from error
+    own = {name: str(path) for name, path in data_set_files(folder, "input", graph.inputs).items()}
+    files = data_set_files(folder, "output", graph.outputs)
     if own != {name: source.text for name, source in inputs.sources.items()}:
         return {}
     return {value.name: read_proto(files[value.name], value) for value in graph.outputs if value.name in files}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from onnxscope.base import stored
-from onnxscope.base.errors import UserError, file_error
+from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, home
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
@@ -17,6 +17,7 @@ from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.sources.files import FileKind, kind_by_suffix, kind_of, read_text_file
 from onnxscope.tensors.sources.generators import split_call
 from onnxscope.tensors.sources.literal import parse_nested
+from onnxscope.tensors.sources.proto import data_set_files
 from onnxscope.tensors.sources.source import InputSet, ReadOptions, Source, SourceKind
 
 FORMAT_VERSION = 1
@@ -24,6 +25,7 @@ _LARGEST_BESIDE = 32 << 20
 
 
 def declared_input(graph: Graph, name: str) -> Value:
+    """The graph's input of that name. Raises `InputError`, which lists the others."""
     for value in (*graph.inputs, *graph.overridable):
         if value.name == name:
             return value
@@ -41,12 +43,9 @@ def source_from(written: str, declared: Value, options: ReadOptions) -> Source:
     is_string = declared.innermost.dtype == "string"
     if split_call(written) and (not is_string or written.startswith("constant(")):
         return Source(SourceKind.GENERATOR, written)
-    looks_like_a_path = kind_by_suffix(Path(path)) or (not is_string and written.startswith(("/", "./", "../", "~")))
-    return (
-        Source(SourceKind.FILE, str(absolute(path)), options)
-        if looks_like_a_path
-        else Source(SourceKind.TEXT, written, options)
-    )
+    if kind_by_suffix(Path(path)) or (not is_string and written.startswith(("/", "./", "../", "~"))):
+        return Source(SourceKind.FILE, str(absolute(path)), options)
+    return Source(SourceKind.TEXT, written, options)
 
 
 def open_set(path: Path, graph: Graph, encoding: str | None = None) -> InputSet:
@@ -56,9 +55,8 @@ def open_set(path: Path, graph: Graph, encoding: str | None = None) -> InputSet:
         return _from_folder(path, graph)
     if kind_of(path) is FileKind.NPZ:
         arrays = npy.read_npz(path)
-        names = [
-            value.name for value in (*graph.inputs, *graph.overridable) if npy.gather(value.name, arrays) is not None
-        ]
+        declared = (*graph.inputs, *graph.overridable)
+        names = [value.name for value in declared if npy.gather(value.name, arrays) is not None]
         names += arrays
     else:
         text = read_text_file(path, path.name, encoding) if kind_of(path) is FileKind.TEXT else ""
@@ -77,23 +75,26 @@ def open_set(path: Path, graph: Graph, encoding: str | None = None) -> InputSet:
 
 
 def save_set(path: Path, inputs: InputSet) -> None:
+    """Write a set as JSON. Raises `UserError`."""
     stored.save(path, inputs, FORMAT_VERSION)
 
 
 def remember(model: Path, inputs: InputSet) -> None:
-    with suppress(stored.NewerFormatError):
-        recall(model, strict=True)
-        save_set(_remembered(model), inputs)
-
-
-def recall(model: Path, *, strict: bool = False) -> InputSet:
-    """The set last used with this model. `strict` raises for one that a later release wrote."""
+    """Store the set for the next time that the model is opened, unless a later release has stored one."""
     try:
+        stored.load(_remembered(model), InputSet, FORMAT_VERSION)
+    except stored.NewerFormatError:
+        return
+    except UserError:
+        pass  # There is none, or it is damaged.
+    save_set(_remembered(model), inputs)
+
+
+def recall(model: Path) -> InputSet:
+    """The set last used with this model, or an empty one."""
+    with suppress(UserError):
         return stored.load(_remembered(model), InputSet, FORMAT_VERSION)
-    except UserError as error:
-        if strict and isinstance(error, stored.NewerFormatError):
-            raise
-        return InputSet()
+    return InputSet()
 
 
 def saved_beside(model: Model) -> InputSet:
@@ -110,12 +111,7 @@ def _remembered(model: Path) -> Path:
 
 
 def _from_folder(folder: Path, graph: Graph) -> InputSet:
-    from onnxscope.tensors.sources.proto import data_set_files
-
-    try:
-        files = data_set_files(folder, "input", graph.inputs)
-    except OSError as error:
-        raise file_error(error, folder) from error
+    files = data_set_files(folder, "input", graph.inputs)
     if not files:
         raise UserError(f"{folder} holds no input_0.pb.", "Name one test_data_set folder.")
     return InputSet({name: Source(SourceKind.FILE, str(file)) for name, file in files.items()}, data_set=str(folder))

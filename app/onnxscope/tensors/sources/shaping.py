@@ -1,9 +1,10 @@
 """Giving a shape to data that has none of its own: a line of numbers, a table, samples, raw bytes."""
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from onnxscope.model.values import Value
+from onnxscope.model.values import Dimension, Value
 
 Shape = tuple[int, ...]
 
@@ -27,6 +28,11 @@ def shape_for(came: Shape, declared: Value) -> Shape | None:
     if math.prod(smallest) == math.prod(came) and (len(sizes) == 1 or smallest[-1:] == came[-1:]):
         return smallest
     return None
+
+
+def known_sizes(name: str, shape: Sequence[Dimension], dims: Mapping[str, int]) -> list[int | None]:
+    """The size of each axis of an input, where the model fixes it or the user has set it in `dims`."""
+    return [size if isinstance(size, int) else dims.get(size or f"{name}[{axis}]") for axis, size in enumerate(shape)]
 
 
 def _fits(shape: Shape, declared: Value) -> bool:

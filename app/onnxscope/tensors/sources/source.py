@@ -25,6 +25,8 @@ class ReadOptions(Record, omit_defaults=True):
 
 
 class SourceKind(StrEnum):
+    """Where an input's values come from."""
+
     GENERATOR = "generator"
     TEXT = "text"
     FILE = "file"
@@ -32,6 +34,8 @@ class SourceKind(StrEnum):
 
 
 class Source(Record):
+    """What the user gave for one input."""
+
     kind: SourceKind
     text: str
     """A generator such as `uniform(0, 1)`, the values, a file's path, or the path of another model."""

@@ -21,6 +21,7 @@ _ENCLOSED = re.compile(r'"(?:[^"]|"")*"')
 _MISSING = {"na", "n/a", "null", "none", "-", "?", "#n/a"}
 _ONE_COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACED_COMMA_NUMBERS = re.compile(r"\d,\d+ +[-+]?\d+,\d|^[-+]?\d+ +[-+]?\d+,\d+$")
 _LINES_SNIFFED = 20
 
 
@@ -57,16 +58,10 @@ def _delimiter(text: str, options: ReadOptions, *, spaces: bool) -> str:
     if spaces:
         lines = [line for line in lines if re.search(r"(?<![^\W\d])\d", line) and not line[0].isalpha()] or lines
     lines = lines[-_LINES_SNIFFED:]
-    for candidate in "\t;|,":
-        if candidate == "," and options.decimal == "comma":
-            continue
-        # In "1,5 2,5" the spaces part the numbers.
-        if (
-            candidate == ","
-            and spaces
-            and all(re.search(r"\d,\d+ +[-+]?\d+,\d|^[-+]?\d+ +[-+]?\d+,\d+$", line) for line in lines)
-        ):
-            break
+    # In "1,5 2,5" the spaces part the numbers.
+    has_decimal_commas = options.decimal == "comma" or (spaces and all(map(_SPACED_COMMA_NUMBERS.search, lines)))
+    candidates = "\t;|" if has_decimal_commas else "\t;|,"
+    for candidate in candidates:
         if 2 * sum(candidate in line for line in lines) >= max(len(lines), 1):
             return candidate
     return " " if spaces else "\n"
@@ -191,7 +186,8 @@ def _has_decimal_commas(rows: list[_Row], delimiter: str, name: str) -> bool:
     for row in rows:
         for cell in map(str.strip, row.cells):
             if _COULD_BE_THOUSANDS.fullmatch(cell):
-                doubtful = doubtful or ((row.line, cell) if "," in cell else None)
+                if "," in cell and not doubtful:
+                    doubtful = row.line, cell
             elif "," in cell or "." in cell:
                 return parse_number(cell) is None and parse_number(cell, decimal_comma=True) is not None
     if doubtful and delimiter != ";":

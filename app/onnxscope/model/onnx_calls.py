@@ -1,0 +1,53 @@
+"""The calls into onnx's native code. Only the child process imports this: see `onnx_subprocess`."""
+
+from collections.abc import Callable
+
+import onnx
+import onnx.inliner
+import onnx.parser
+import onnx.version_converter
+
+
+def perform(task: str, request: bytes) -> bytes:
+    """Do one task on a serialized model or another request. Raises whatever onnx does."""
+    match task:
+        case "parse":
+            return onnx.parser.parse_model(request.decode()).SerializeToString()
+        case "check":
+            checker = _error_of(lambda: onnx.checker.check_model(request))
+            inference = _error_of(lambda: onnx.shape_inference.infer_shapes(request, check_type=True, strict_mode=True))
+            return f"{checker}\0{inference}".encode()
+        case "infer":
+            return onnx.shape_inference.infer_shapes(request, data_prop=True).graph.SerializeToString()
+        case "annotate":
+            return onnx.shape_inference.infer_shapes(request).SerializeToString()
+        case "inline":
+            return onnx.inliner.inline_local_functions(onnx.load_from_string(request)).SerializeToString()
+        case "convert":
+            opset, model = request.split(b"\0", 1)
+            return onnx.version_converter.convert_version(onnx.load_from_string(model), int(opset)).SerializeToString()
+        case "document":
+            return _documentation(*request.decode().split("\0", 2)).encode()
+    raise ValueError(f"unknown task {task}")
+
+
+def message_of(error: Exception) -> str:
+    """An error of onnx's as text without a NUL. Some carry bytes."""
+    detail = error.args[0] if error.args else None
+    message = detail.decode(errors="replace") if isinstance(detail, bytes) else str(error)
+    return message.replace("\0", "") or type(error).__name__
+
+
+def _error_of(call: Callable[[], object]) -> str:
+    try:
+        call()
+    except Exception as error:  # Its C++ raises many kinds, and each is an answer.
+        return message_of(error)
+    return ""
+
+
+def _documentation(opset: str, domain: str, op_type: str) -> str:
+    schema = onnx.defs.get_schema(op_type, int(opset), domain)
+    parts = [f"{part.name}: {part.description}" for part in schema.inputs]
+    parts += [f"{part.name}: {part.description}" for part in schema.attributes.values()]
+    return "\n\n".join([schema.doc or "", *parts])

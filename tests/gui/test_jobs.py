@@ -146,7 +146,7 @@ def test_draining_does_the_chores_without_an_event_loop(owner):
     assert done == [0, 1, 2]
 
 
-def busy_children():
+def python_children():
     """The pids of all the Python processes that we have started."""
     found = set()
     for child in psutil.Process().children():
@@ -157,20 +157,21 @@ def busy_children():
 
 
 def test_no_process_starts_beside_a_run_and_all_that_waited_follows(qtbot, window, opened, tmp_path):
+    before = python_children()  # Such as the tests' fork server.
     case, workspace = Case("loop-never-ends"), window.workspace
     window.show_page("run")
     document, page = opened(case.model(tmp_path)), window.page.inner
     page.runner.use(open_set(case.inputs(), document.inspection.model.graph))
     worker = document.session.worker
     document.check()
-    wait(qtbot, lambda: len(busy_children()) == 2)
+    wait(qtbot, lambda: len(python_children() - before) == 2)
     page.run.click()
     wait(qtbot, lambda: worker.stage == "run")
     window.setup_bar.provider.showPopup()
     window.setup_bar.provider.hidePopup()
     assert "after the timed run" in window.setup_bar.provider.itemText(1)
     for _ in range(30):
-        assert busy_children() == {worker.pid}
+        assert python_children() - before == {worker.pid}
         qtbot.wait(20)
     press(window, "Stop")
     wait(qtbot, lambda: document.checker_findings is not None)

@@ -135,7 +135,7 @@ def check() -> int:
     window = ["-m", "onnxscope", "resources/samples/crashes-on-load.onnx", "--screenshot", windows_path(picture)]
     drawn = run(["python", *window], ONNXSCOPE_HOME=windows_path(CACHE / "home"))
     print(f"The screenshot {'failed' if drawn else f'is {picture}'}.", flush=True)
-    return run(["python", "-m", "pytest", *(f"tests/{name}" for name in CORE_TESTS)]) or drawn
+    return run(["python", "-m", "pytest", "--slow", *(f"tests/{name}" for name in CORE_TESTS)]) or drawn
 
 
 if __name__ == "__main__":

@@ -1,19 +1,19 @@
 """The manual's commands are run, and its links and flags are checked."""
 
-import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from onnxscope.causes.cause import Cause
 from onnxscope.cli import arguments
+from onnxscope.trial import outcome_json
 from tests.support.logs import ARM_LOGCAT
 from tests.support.marks import slow_except
 from tests.support.models import build, save
@@ -70,11 +70,16 @@ def test_a_documented_command_works(folder, command):
     assert done.returncode in ((0, 1) if "cuda" in command else (0,)), done.stdout + done.stderr
 
 
-def test_the_documented_program_works(folder):
+def test_the_documented_tests_pass(folder):
     [program] = blocks("python")
-    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PATH": path}, text=True)
-    assert printed.startswith("ok ")
+    Path("test_vocoder.py").write_text(program)
+    printed = subprocess.check_output([sys.executable, "-m", "pytest", "-p", "no:pytest-qt"], text=True)
+    assert "3 passed" in printed
+
+
+def test_each_cause_is_documented():
+    kinds = {kind.__struct_config__.tag for kind in outcome_json.kinds_of(Cause)}
+    assert kinds - set(re.findall(r"`(\w+)`", PAGES[ROOT / "docs" / "commands.md"])) == set()
 
 
 def test_each_flag_is_documented():

@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import onnx
+import pytest
 
 from onnxscope.base.stop import StopToken
 from onnxscope.compare import divergence, wording
@@ -12,7 +13,7 @@ from onnxscope.model.read import read_model
 from onnxscope.runtimes.choose import obtain
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.trial import observer
-from onnxscope.trial.outcome import Outcome, Stage, Status
+from onnxscope.trial.outcome import Outcome, Stage, Status, Timing
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.setup import Limits, OptLevel, Setup
 from onnxscope.trial.timing import Latency
@@ -61,6 +62,7 @@ def test_tolerances_can_be_changed(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_of_two_faulty_fusions_the_first_is_named_a_few_tensors_at_a_time(tmp_path, monkeypatch):
     """Observing the first would cure it, and leave the second to take the blame. On ONNX Runtime 1.28."""
     block = "[same{0}] t{0} = Transpose <perm = [0, 1]> ({1}) [mul{0}] m{0} = MatMul (t{0}, w) "
@@ -109,7 +111,10 @@ def test_a_wrong_setup():
 
 def test_no_winner_is_called_within_the_noise():
     def conclusion(*series):
-        outcomes = (Outcome(status=Status.OK, stage=Stage.RUN, latency_ms=Latency.of(seconds)) for seconds in series)
+        outcomes = (
+            Outcome(status=Status.OK, stage=Stage.RUN, timing=Timing(latency_ms=Latency.of(seconds)))
+            for seconds in series
+        )
         rows = tuple(Row(Setup(threads=n), outcome, Timeline(), matches=True) for n, outcome in enumerate(outcomes, 1))
         return wording.conclusions(Comparison(rows, 0))[-1]
 

@@ -106,6 +106,7 @@ HELD = {
 
 
 @pytest.mark.parametrize("holder", HELD)
+@pytest.mark.slow
 def test_a_fault_inside_a_loop_or_a_function_names_the_inner_node(tmp_path, holder):
     model = save(build(HELD[holder], imports=', "own" : 1'), tmp_path / "model.onnx")
     found = as_json("diagnose", model, "--runtime", python_of("1.22.0"), "--out", tmp_path, status=1)
@@ -114,6 +115,7 @@ def test_a_fault_inside_a_loop_or_a_function_names_the_inner_node(tmp_path, hold
     assert [node.op_type for node in onnx.load(found["minimal_model"]).graph.node] == ["Div"]
 
 
+@pytest.mark.slow
 def test_workarounds_come_cheapest_first_with_their_cost_and_code(tmp_path):
     found = diagnose("fold-huge-mask", tmp_path)
     timed = [entry for entry in found["workarounds"] if entry["setup"]]
@@ -133,6 +135,7 @@ def test_a_slower_workaround_says_by_how_much_and_noise_is_no_cost():
     assert ["200% slower" in entry.cost for entry in ranked] == [False, False, True, False]
 
 
+@pytest.mark.slow
 def test_a_missing_kernel_for_signed_bytes_is_repaired_exactly(tmp_path):
     found = diagnose("convinteger-int8-no-kernel", tmp_path)
     assert (found["status"], bool(found["repaired_model"])) == ("error", True)
@@ -141,6 +144,7 @@ def test_a_missing_kernel_for_signed_bytes_is_repaired_exactly(tmp_path):
     assert not [words for words in found["unknowns"] if "no working reference" in words]
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_search_with_what_it_knows(tmp_path, monkeypatch):
     def no_space(*_, **__):
         raise file_error(OSError(errno.ENOSPC, "No space left on device"), tmp_path, "write")
@@ -215,6 +219,7 @@ def test_an_ordinary_error_is_put_in_plain_words(tmp_path, name, words):
     assert words in diagnose(name, tmp_path)["summary"]
 
 
+@pytest.mark.slow
 def test_a_fault_behind_a_fault_is_told_and_both_are_repaired(tmp_path):
     """On ONNX Runtime 1.32."""
     graph = """g (float[1, 2, 6] x) => (float[1, 2, 2] y) {
@@ -227,6 +232,7 @@ def test_a_fault_behind_a_fault_is_told_and_both_are_repaired(tmp_path):
     assert as_json("run", found["repaired_model"])["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_minimal_model_is_valid_where_no_rank_could_be_inferred(tmp_path):
     graph = """g (float[6] x, int64[n] shape) => (float[?] y) {
         vague = Reshape (x, shape)  [thirds] part, a, b = Split (vague)  y = Neg (part) }"""
@@ -258,6 +264,7 @@ def test_the_budget_ends_a_trial_that_hangs(tmp_path):
     assert (found["status"], found["cut_short"]) == ("cancelled", True)
 
 
+@pytest.mark.slow
 def test_a_real_model_that_amplifies_rounding_is_healthy(tmp_path):
     found = as_json("diagnose", real_model("kokoro"), "--out", tmp_path, "--budget", 120, status=0)
     assert (found["status"], found["nodes"]) == ("ok", [])

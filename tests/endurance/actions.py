@@ -83,7 +83,7 @@ class User:
         self.workspace.configure(self.workspace.setup.with_default_options(), self.workspace.limits)
         self.driver.open(HEALTHY)
         self.window.start_page("run")
-        self.driver.waitUntil(lambda: (report := self.workspace.current.report) and report.outcome.outputs)
+        self.driver.waitUntil(lambda: (report := self.workspace.current.report) and report.outcome.results.outputs)
         self.workspace.close_all()
         self.driver.pause(4)
         gc.collect()

@@ -131,6 +131,7 @@ def a_kill_during_an_export(folder):
     )
     assert zipfile.ZipFile(report).testzip() is None
     assert len(as_json("history")["entries"]) == 2
+    as_json("run", CRASHING, status=1)  # The next process that needs a scratch folder sweeps the old ones.
     eventually(lambda: not list((folder / "tmp").glob("onnxscope*")), 5)
 
 

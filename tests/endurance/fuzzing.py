@@ -62,7 +62,7 @@ def report(content, file):
     found = received.report
     machines.as_markdown([machines.machine_of("report", received)])
     facts.outcome_facts(found), facts.setup_facts(found), facts.model_facts(found), facts.system_facts(found.system)
-    facts.stack_text(found.outcome.backtrace), trust.safe_setup(found), trust.safe_limits(found)
+    facts.stack_text(found.outcome.failure.backtrace), trust.safe_setup(found), trust.safe_limits(found)
     if found.timeline.samples:
         plot.lay_out(found.timeline)
 

@@ -115,6 +115,7 @@ def test_quoted_or_passed_through_another_logger(name, prefix):
 
 
 @pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.slow
 def test_buried_in_a_log_too_long_to_read_whole(name):
     noise = "request 139 served; 0 workers killed, onnxruntime is idle\n" * 25_000
     assert fingerprint(explain_text(noise + log(name) + noise)) == EXPECTED[name]

@@ -47,7 +47,7 @@ def test_an_added_setup_and_the_report_of_a_row_that_crashed(qtbot, window, page
     page = page_for(CRASHING)
     press(page, "Add setup…")
     setup = dialog(qtbot, window, OptionsDialog)
-    setup.opt_level.setCurrentText("basic")
+    setup.editors["opt_level"].widget.setCurrentText("basic")
     setup.confirm.click()
     compare(qtbot, page)
     assert [row[1] for row in cells(page.table)] == ["crash (SIGSEGV)", "ok"]
@@ -68,6 +68,7 @@ def test_stop_ends_a_comparison(qtbot, window, page_for, tmp_path):
     assert not runner.document.busy
 
 
+@pytest.mark.slow
 def test_an_installed_release_shows_where_results_first_differ(qtbot, window, page_for, tmp_path):
     python_of("1.28.0")  # Skips where it cannot be had.
     page = page_for(Case("gemm-identity-transpose").model(tmp_path))

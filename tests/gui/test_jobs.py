@@ -162,7 +162,7 @@ def test_no_process_starts_beside_a_run_and_all_that_waited_follows(qtbot, windo
     window.show_page("run")
     document, page = opened(case.model(tmp_path)), window.page.inner
     page.runner.use(open_set(case.inputs(), document.inspection.model.graph))
-    worker = document.session.worker
+    worker = document.session
     document.check()
     wait(qtbot, lambda: len(python_children() - before) == 2)
     page.run.click()

@@ -42,7 +42,7 @@ def type_in(page, name, text):
 def test_one_click_runs_and_the_session_stays_loaded(window, page_for, run):
     page = page_for(HEALTHY)
     assert "a batch of one" in words(page)
-    pid = window.workspace.current.session.worker.pid
+    pid = window.workspace.current.session.pid
     run()
     assert cells(page.results.table)[0][:3] == ["probabilities", "float32", "[1, 10]"]
     page.inputs.dims["batch"].setValue(3)
@@ -50,7 +50,7 @@ def test_one_click_runs_and_the_session_stays_loaded(window, page_for, run):
     assert run().outputs["probabilities"].shape == (3, 10)
     assert "20 times: first" in words(window.banner)
     assert page.results.viewer.view is page.results.latency
-    assert window.workspace.current.session.worker.pid == pid
+    assert window.workspace.current.session.pid == pid
 
 
 def test_a_mistake_shows_beside_its_row_and_nothing_runs(page_for, run, model_file):
@@ -82,7 +82,7 @@ def test_stop_in_the_middle_of_a_run(qtbot, window, page_for, tmp_path):
     page.open_set(case.inputs())
     wait(qtbot, lambda: "inputs.npz" in words(page))
     page.run.click()
-    wait(qtbot, lambda: window.workspace.current.session.worker.stage == "run")
+    wait(qtbot, lambda: window.workspace.current.session.stage == "run")
     press(window, "Stop")
     wait(qtbot, lambda: "You stopped" in words(window.banner) and "running the model" in words(window.banner))
 
@@ -106,7 +106,7 @@ def test_an_image_dropped_on_its_row_and_the_set_saved_for_the_command_line(qtbo
     pick(qtbot, window, tmp_path / "set.json")
     wait(qtbot, (tmp_path / "set.json").exists)
     again = as_json("run", HEALTHY, "--inputs", tmp_path / "set.json")
-    assert again["statistics"][0]["max"] == results.outcome.statistics[0].max
+    assert again["statistics"][0]["max"] == results.outcome.results.statistics[0].max
 
 
 def test_the_output_of_one_model_feeds_another(page_for, run, model_file):
@@ -129,6 +129,7 @@ def test_every_view_draws_and_the_table_slices(qtbot, page_for, run, model_file)
     np.testing.assert_allclose(np.array(cells(viewer.view.table), float), output[0, 2], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_piper_speaks_into_a_wav(qtbot, window, page_for, run, tmp_path):
     page = page_for(downloads.real_model("piper"))
     type_in(page, "input", "1 0 20 0 59 0 24 0 120 0 27 0 100 0 2")

@@ -130,7 +130,7 @@ def test_a_verdict_is_not_shown_under_another_setup(qtbot, window, opened):
 
 
 def test_killing_the_worker_leaves_a_working_window(qtbot, window, opened):
-    psutil.Process(opened(HEALTHY).session.worker.pid).kill()
+    psutil.Process(opened(HEALTHY).session.pid).kill()
     wait(qtbot, lambda: "while it was idle" in words(window.banner))
     press(window, "Load")
     wait(qtbot, lambda: "loaded the model" in words(window.banner))

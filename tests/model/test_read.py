@@ -56,6 +56,7 @@ def test_agrees_with_onnx_on_every_model_that_it_ships():
 
 
 @pytest.mark.parametrize("name", downloads.NAMES)
+@pytest.mark.slow
 def test_agrees_with_onnx_on_real_models(name):
     assert_agrees_with_onnx(downloads.real_model(name))
 

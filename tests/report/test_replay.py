@@ -1,13 +1,17 @@
 import json
+import os
 import shutil
 import sys
 import zipfile
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onnxscope import api
 from onnxscope.base.errors import UserError
 from onnxscope.report import opening
 from tests.support.crashes import SEGV
@@ -19,10 +23,17 @@ from tests.support.runtimes import compile_library
 STORED = FOLDER.parent / "stored"
 
 
+@pytest.fixture(scope="module")
+def crash_report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crash")
+    with mock.patch.dict(os.environ, ONNXSCOPE_HOME=str(folder)):
+        assert api.run(CRASHING, report=folder / "crash.zip", include_model=True).status == "crash"
+    return folder / "crash.zip"
+
+
 @pytest.fixture
-def crash(tmp_path):
-    as_json("run", CRASHING, "--report", tmp_path / "crash.zip", "--include-model", status=1)
-    return tmp_path / "crash.zip"
+def crash(crash_report, tmp_path):
+    return Path(shutil.copy(crash_report, tmp_path))
 
 
 def edited(path, change=lambda record: None, name="edited.zip", folder="", **files):
@@ -112,7 +123,7 @@ def test_damaged_newer_and_swelling_reports_are_refused(crash, monkeypatch):
 def test_a_report_of_the_first_format_opens():
     assert opening.open_report(STORED / "report-1.json").report.outcome.status == "crash"
     report = opening.open_report(STORED / "report-1-diagnosed.json").report
-    assert (report.outcome.signature, len(report.outcome.backtrace)) == ("SIGSEGV-20423c", 3)
+    assert (report.outcome.failure.signature, len(report.outcome.failure.backtrace)) == ("SIGSEGV-20423c", 3)
     assert report.diagnosis.workarounds[0].setup.disabled_optimizers == ("SkipLayerNormFusion",)
 
 
@@ -125,7 +136,7 @@ def test_damage_anywhere_in_a_zip_gives_a_report_or_a_refusal(crash):
         at = len(whole) - back - len(noise)
         damaged.write_bytes(whole[:at] + noise + whole[at + len(noise) :])
         try:
-            assert opening.open_report(damaged).report.outcome.signal == SEGV
+            assert opening.open_report(damaged).report.outcome.failure.signal == SEGV
         except UserError as error:
             assert error.advice
 

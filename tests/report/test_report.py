@@ -159,7 +159,7 @@ def test_a_report_of_format_1_opens_and_exports(home):
     (home / "history").mkdir()
     shutil.copy(STORED / "report-1.json", home / "history")
     report, _ = history.recall(*history.entries())
-    assert (report.outcome.signal, report.feeds[0].recipe.shape) == ("SIGSEGV", report.model.inputs[0].shape)
+    assert (report.outcome.failure.signal, report.feeds[0].recipe.shape) == ("SIGSEGV", report.model.inputs[0].shape)
     assert {part.name for part in archive.parts(report)} == PUBLIC
 
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from onnxscope.runtimes.library import explain
+from onnxscope.causes.loader_errors import cause_of_loader_error
 from tests.support.failures import Case
 from tests.support.models import CRASHING, HEALTHY
 from tests.support.processes import as_json, refusal
@@ -77,7 +77,8 @@ def test_a_library_that_will_not_load_is_explained(tmp_path):
     (tmp_path / "onnxruntime.dll").write_bytes(b"MZ".ljust(60, b"\0") + b"\x40\0\0\0PE\0\0\x64\x86")
     assert "for Windows on x86-64" in why(tmp_path / "onnxruntime.dll")
     assert "not a shared library" in why(HEALTHY)
-    assert "no permission to execute" in explain(plain, "failed to map segment from shared object")[0]
+    refused = cause_of_loader_error(plain.name, "failed to map segment from shared object")
+    assert "no permission to execute" in refused.problem_and_advice()[0]
 
 
 @pytest.mark.parametrize("runtime", [python_of, library_of])

@@ -92,7 +92,7 @@ def test_the_search_finds_a_multiple_of_what_the_strides_need(run):
         big = Resize (small, "", up) y = Add (x, big) }"""
     found = run(graph, weights={"up": np.array([1, 1, 64, 64], np.float32)})
     assert found.outcome.ok
-    assert found.outcome.attempts > 1
+    assert found.outcome.results.attempts > 1
 
 
 def test_the_search_finds_the_image_size_that_a_dense_layer_needs(run):
@@ -121,7 +121,7 @@ def test_a_crash_during_the_search_is_the_outcome(run):
     graph = """g (float[n] x) => (float[?] y) {
         fixed = Reshape (x, target) y, "", "" = Split <axis = 0> (fixed) }"""
     outcome = run(graph, weights={"target": np.array([21])}).outcome
-    assert (outcome.status, outcome.attempts > 1) == (Status.CRASH, True)
+    assert (outcome.status, outcome.results.attempts > 1) == (Status.CRASH, True)
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,25 @@
+import itertools
 import os
 import signal
 import threading
+import time
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from onnxscope.base.errors import UserError
+from onnxscope.base.stop import StopToken
 from onnxscope.base.units import MB
 from onnxscope.model.read import read_model
-from onnxscope.trial import ort_errors
+from onnxscope.trial import monitor
 from onnxscope.trial.outcome import Stage, Status
 from onnxscope.trial.recording import MAX_SAMPLES, Recording
 from onnxscope.trial.remedy import remedy_for
+from onnxscope.trial.run import run_trial
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, OptLevel, Setup
+from onnxscope.worker import protocol
 from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, with_external_data
@@ -26,15 +33,15 @@ FILL = """g (int64[1] n) => (float s) {
 
 def test_one_worker_serves_several_runs(model_file):
     with Session(read_model(model_file(DOUBLE))) as session:
-        assert session.load().nodes_by_provider == {"CPUExecutionProvider": 1}
-        pid = session.worker.pid
+        assert session.load().placement.nodes_by_provider == {"CPUExecutionProvider": 1}
+        pid = session.pid
         for size in (3, 0, 5):
             outcome = session.run({"x": np.arange(size, dtype=np.float32)})
-            assert (outcome.status, outcome.outputs[0].shape) == (Status.OK, (size,))
+            assert (outcome.status, outcome.results.outputs[0].shape) == (Status.OK, (size,))
             assert session.outputs["y"].tolist() == list(range(0, 2 * size, 2))
         assert session.run({"x": np.ones(1)}).status is Status.ERROR
         assert session.ready
-        assert session.worker.pid == pid
+        assert session.pid == pid
     labels = [period.label for period in session.recording.timeline().periods()]
     assert labels == ["start", "parsing", "optimizing", "planning", "initializing", "run"]
 
@@ -43,13 +50,13 @@ def test_a_crash_names_its_signal_phase_and_optimizer_and_keeps_its_last_line():
     """On ONNX Runtime 1.32."""
     with Session(read_model(CRASHING)) as session:
         outcome = session.load()
-    assert (outcome.status, outcome.stage, outcome.signal) == (Status.CRASH, Stage.LOAD, SEGV)
-    assert (outcome.phase, outcome.optimizer) == ("optimizing", "SkipLayerNormFusion")
+    assert (outcome.status, outcome.stage, outcome.failure.signal) == (Status.CRASH, Stage.LOAD, SEGV)
+    assert (outcome.phase, outcome.failure.optimizer) == ("optimizing", "SkipLayerNormFusion")
     assert "not short of memory" in outcome.message
     assert "Applying graph transformer SkipLayerNormFusion" in "".join(session.recording.last_lines(2))
     timeline = session.recording.timeline()
     assert timeline.died_at == timeline.duration
-    assert timeline.peak[1] == outcome.peak_memory_bytes
+    assert timeline.peak[1] == outcome.memory.peak_bytes
     with Session(read_model(CRASHING), remedy_for(outcome, Setup()).setup) as session:
         assert session.load().ok
 
@@ -61,6 +68,7 @@ def test_a_crash_names_its_signal_phase_and_optimizer_and_keeps_its_last_line():
         (Setup(arena=False), "enable_cpu_mem_arena:0"),
         (Setup(opt_level=OptLevel.BASIC), "graph_optimization_level:1"),
         (Setup(profile=True), "enable_profiling:1"),
+        (Setup(config={"session.disable_prepacking": "1"}), "session.disable_prepacking: 1"),
     ],
 )
 def test_options_reach_the_runtime(setup, logged):
@@ -82,7 +90,7 @@ def test_memory_past_the_limit_and_memory_that_the_system_refuses(model_file):
         with Session(model, limits=Limits(memory=200 * MB)) as session:
             session.load()
             outcome = session.run({"n": np.array([count])})
-        assert (outcome.status, outcome.stage, outcome.signal) == (Status.OUT_OF_MEMORY, Stage.RUN, None)
+        assert (outcome.status, outcome.stage, outcome.failure.signal) == (Status.OUT_OF_MEMORY, Stage.RUN, None)
         assert words in outcome.message
 
 
@@ -93,8 +101,8 @@ def test_a_run_that_is_ended_from_outside(tmp_path, how):
         session.load()
 
         def end():
-            eventually(lambda: session.worker.stage is Stage.RUN)
-            session.stop() if how == "stop" else os.kill(session.worker.pid, signal.SIGTERM)
+            eventually(lambda: session.stage is Stage.RUN)
+            session.stop() if how == "stop" else os.kill(session.pid, signal.SIGTERM)
 
         threading.Thread(target=end).start()
         outcome = session.run(dict(np.load(case.inputs())))
@@ -112,10 +120,31 @@ def test_thinning_the_samples_keeps_the_peak():
     assert (timeline.peak, timeline.duration) == ((1234, 999), 5 * MAX_SAMPLES - 1)
 
 
-def test_an_error_loses_its_code_path_and_signature():
-    raw = (
-        "[ONNXRuntimeError] : 1 : FAIL : Load model from /a/m.onnx failed:/src/core/graph/model.cc:181 "
-        "onnxruntime::Model::Model(onnx::ModelProto&&, const onnxruntime::PathString&) "
-        "Unsupported model IR version: 11\n"
-    )
-    assert ort_errors.clean_message(raw) == "Unsupported model IR version: 11."
+def test_each_request_has_the_whole_timeout(model_file):
+    with Session(read_model(model_file(DOUBLE)), limits=Limits(timeout=20)) as session:
+        session.load()
+        real, jumps = time.monotonic, itertools.count(step=0.1)
+        with mock.patch.object(monitor.time, "monotonic", lambda: real() + next(jumps)):
+            outcomes = [session.run({"x": np.ones(1, np.float32)}) for _ in range(100)]
+    assert session.recording.timeline().duration > 20
+    assert {outcome.status for outcome in outcomes} == {Status.OK}
+
+
+def test_a_deadline_does_not_count_the_time_in_which_we_were_suspended():
+    with mock.patch.object(monitor.time, "monotonic", side_effect=[0, 0.2, 600, 600.2, 600.4]):
+        deadline = monitor.Deadline(1)
+        assert [deadline.has_passed() for _ in range(4)] == [False, False, False, True]
+
+
+def test_stopping_a_session_does_not_stop_its_caller():
+    caller = StopToken()
+    Session(read_model(HEALTHY), stop=caller).stop()
+    assert not caller.is_set()
+    caller.set()
+    assert run_trial(read_model(HEALTHY), Setup(), Limits(), stop=caller).outcome.status is Status.CANCELLED
+
+
+def test_a_worker_of_another_protocol_is_refused(monkeypatch):
+    monkeypatch.setattr(protocol, "VERSION", protocol.VERSION + 1)
+    with pytest.raises(UserError, match="start it again"):
+        run_trial(read_model(HEALTHY), Setup(), Limits())

@@ -3,9 +3,10 @@
 from typing import dataclass_transform
 
 import msgspec
+from msgspec.structs import asdict as fields_of
 from msgspec.structs import replace
 
-__all__ = ["Record", "replace"]
+__all__ = ["Record", "fields_of", "replace"]
 
 
 # Records hold no cycles, so the collector can skip them: a large model has a million.

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from onnxscope.base.errors import CancelledError
 
@@ -26,6 +28,11 @@ class StopToken:
         if self._is_set or time.monotonic() > self._deadline:
             return True
         return self._parent is not None and self._parent.is_set()
+
+    @contextmanager
+    def polled(self) -> Iterator[None]:
+        """Marks work that ends with an answer when it is stopped. The command line then takes Ctrl+C for Stop."""
+        yield
 
     def check(self) -> None:
         """Raise `CancelledError` if it is set."""

@@ -54,7 +54,6 @@ class LoadProgress:
     def __init__(self) -> None:
         self.phase: str | None = None
         self.optimizer: str | None = None
-        self.finished_optimizer: str | None = None
         self.nodes_by_provider: Counter[str] = Counter()
         self.operators: dict[str, Counter[str]] = {}
         """By provider. The log lists them only where nodes went to more than one."""
@@ -64,9 +63,9 @@ class LoadProgress:
         """If the line begins a new phase, returns when that was."""
         if match := _PASS_BEGINS.search(line):
             self.optimizer = match[1]
-        elif match := _PASS_ENDED.search(line):
+        elif _PASS_ENDED.search(line):
             # Before 1.29 only the end of a pass is logged, so the one at work has no name.
-            self.optimizer, self.finished_optimizer = None, match[1]
+            self.optimizer = None
         elif match := _PLACED.search(line):
             self._listing = match[1]
             self.nodes_by_provider[match[1]] += int(match[2] or 0)
@@ -76,7 +75,7 @@ class LoadProgress:
             self.operators[match[1]] = Counter(re.findall(r"(\w+) \(", match[2]))
             self.nodes_by_provider[match[1]] = self.operators[match[1]].total()
         elif phase := next((phase for marker, phase in _PHASES if marker in line and phase != self.phase), None):
-            self.phase, self.optimizer, self.finished_optimizer = phase, None, None
+            self.phase, self.optimizer = phase, None
             if phase == PARSING:
                 self.nodes_by_provider.clear()  # The Python binding retries a failed provider on the CPU.
             header = _HEADER.match(line)

@@ -44,6 +44,7 @@ def subcommand_parser(name: str) -> ArgumentParser:
 def _inspect(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("--check", action="store_true", help="add onnx's checker and shape inference")
+    _encoding(parser.add_argument)
 
 
 def _run(parser: ArgumentParser) -> None:
@@ -62,12 +63,10 @@ def _run(parser: ArgumentParser) -> None:
 def _compare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL")
-    setup_help = (
-        "keys: runtime, provider, opt-level, cpu; the first setup is the baseline; default: every usable provider"
-    )
+    setup_help = "keys: the setup flags of `run`; the first setup is the baseline; default: every usable provider"
     add("--setup", action="append", default=[], metavar="KEY=VALUE[,KEY=VALUE...]", help=setup_help)
     add("--runtime", metavar="R", help="of the setups that name none")
-    _custom_ops(add)
+    add("--custom-ops", action="append", metavar="LIBRARY", help="a custom-operator library, for every setup")
     add("--repeat", type=_whole(2, 1_000_000), metavar="N", help="runs of each setup; default: about 2 s of them")
     add("--rtol", type=_tolerance, help="the relative tolerance; default: by type")
     add("--atol", type=_tolerance, help="the absolute tolerance; default: by type and scale")
@@ -100,6 +99,7 @@ def _explain(parser: ArgumentParser) -> None:
     add("log", metavar="FILE|-", help="a crash log; - reads standard input; or the words themselves, such as 139")
     add("--model", type=Path, metavar="MODEL", help="check this model for the trigger of a known fault")
     add("--out", type=Path, metavar="DIR", help="for the rewrites of --model that are offered")
+    _encoding(add)
 
 
 def _replay(parser: ArgumentParser) -> None:
@@ -110,11 +110,11 @@ def _replay(parser: ArgumentParser) -> None:
     _setup(parser)
     _inputs(parser)
     _limits(parser)
-    parser.set_defaults(opt_level=None, threads=None)
 
 
 def _machines(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="REPORT-OR-LOG")
+    _encoding(parser.add_argument)
 
 
 def _graph(parser: ArgumentParser) -> None:
@@ -157,10 +157,6 @@ def _runtimes(parser: ArgumentParser) -> None:
     )
 
 
-def _custom_ops(add: Callable[..., object]) -> None:
-    add("--custom-ops", action="append", default=[], type=Path, metavar="LIBRARY", help="a custom-operator library")
-
-
 def _desktop(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=("add", "remove"))
 
@@ -171,19 +167,27 @@ def _history(parser: ArgumentParser) -> None:
 
 
 def _setup(parser: ArgumentParser) -> None:
+    # Late: `inspect` and `--version` have no use for them.
+    from onnxscope.trial.option_kinds import Libraries, Switch
+    from onnxscope.trial.setup import OPTIONS
+
     add = parser.add_argument_group("setup").add_argument
     add("--runtime", metavar="R", help=_RUNTIME)
     add("--provider", action="append", default=[], metavar="P", help="such as cuda; repeat it for several, in order")
     add("--provider-option", action="append", default=[], metavar="[P:]KEY=VALUE")
-    _custom_ops(add)
-    add("--opt-level", choices=("none", "basic", "extended", "all"), default="all", type=str.lower)
-    add("--disable-optimizer", action="extend", nargs="+", default=[], metavar="NAME", help="as the log names it")
-    add("--threads", type=_whole(0, 1024), default=0, metavar="N", help="threads within an operator")
-    add("--no-arena", action="store_true", help="turn the CPU memory arena off")
-    add("--no-memory-pattern", action="store_true", help="do not plan memory from the first run")
-    add("--from-bytes", action="store_true", help="hand ONNX Runtime the model's bytes, not its path")
-    add("--profile", action="store_true", help="time each node")
-    add("--cpu", metavar="NAME", help="run under qemu-user as this CPU, such as Nehalem or Haswell")
+    for option in OPTIONS:
+        if isinstance(option, Switch):
+            add(f"--{option.flag}", action="store_true", default=None, help=option.help)
+        elif isinstance(option, Libraries):
+            add(f"--{option.flag}", action="append", metavar=option.metavar, help=option.help)
+        elif option.repeats:
+            add(f"--{option.flag}", action="extend", nargs="+", metavar=option.metavar, help=option.help)
+        else:
+            add(f"--{option.flag}", metavar=option.metavar, help=option.help)
+
+
+def _encoding(add: Callable[..., object]) -> None:
+    add("--encoding", metavar="NAME", help="of text files, such as utf-8, cp1252 or gbk; default: detected")
 
 
 def _inputs(parser: ArgumentParser) -> None:
@@ -194,6 +198,7 @@ def _inputs(parser: ArgumentParser) -> None:
     add("--dim", **several, type=_dimension, metavar="NAME=N", help="the size of a dynamic dimension")
     add("--seed", type=_whole(0, 2**63), metavar="N", help="the seed of generated inputs; default: 0")
     add = parser.add_argument_group("reading the files of --input").add_argument
+    _encoding(add)
     add("--decimal", choices=("point", "comma"), help="the decimal mark of a table, where it is ambiguous")
     add("--header", choices=("yes", "no"), help="whether a table has a header row, where it is ambiguous")
     add("--image-size", type=_image_size, metavar="WxH", help="default: the input's size, or else the image's")

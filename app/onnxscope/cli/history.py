@@ -2,25 +2,21 @@
 
 from argparse import Namespace
 
-from onnxscope.base.errors import UserError
-from onnxscope.cli import reporting
+from onnxscope import api
+from onnxscope.api.reports import HistoryResult
+from onnxscope.api.results import RunResult
+from onnxscope.cli.keywords import keywords_of
+from onnxscope.cli.outcomes import print_trial
 from onnxscope.cli.output import print_json, say, table
-from onnxscope.report import history
 
 
 def main(options: Namespace) -> int:
-    entries = history.entries()
-    if options.entry or options.report:
-        numbered = {str(number): entry for number, entry in enumerate(entries, 1)}
-        if not (entry := numbered.get(options.entry or "1")):
-            raise UserError(f"The history has no entry {options.entry or 1}.", "`onnxscope history` lists them.")
-        report, supplied = history.recall(entry)
-        reporting.show(report, as_json=options.json)
-        if options.report:
-            reporting.export(report, supplied, options)
-    elif options.json:
-        print_json({"entries": entries})
-    elif entries:
+    result: HistoryResult | RunResult = api.history(**keywords_of(options))
+    if options.json:
+        print_json(result)
+    elif isinstance(result, RunResult):
+        print_trial(result.details)
+    elif entries := result.entries:
         rows = [
             (
                 str(number),

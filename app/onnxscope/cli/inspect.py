@@ -2,38 +2,27 @@
 
 from argparse import Namespace
 
+from onnxscope import api
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_size
+from onnxscope.cli.keywords import flags_of
 from onnxscope.cli.output import print_findings, print_json, print_values, say, table
-from onnxscope.model.findings import Severity, worst_first
-from onnxscope.model.graph import Format
-from onnxscope.model.inspection import inspect
 from onnxscope.model.summary import Summary
 from onnxscope.model.values import format_shape
-from onnxscope.runtimes.runtime import bundled
 
 _OPERATORS_SHOWN = 15
 
 
 def main(options: Namespace) -> int:
-    inspection = inspect(options.model, bundled().version)
-    if inspection.model.format is Format.ORT:
-        from onnxscope.trial.ort_format import with_signature
-
-        inspection = with_signature(inspection)
-    summary, findings = inspection.summary, list(inspection.findings)
-    if options.check:
-        from onnxscope.model.findings.checker import check
-
-        findings = worst_first([*findings, *check(inspection.model)])
+    result = api.inspect(**flags_of(options))
     if options.json:
-        print_json(summary, {"findings": findings})
+        print_json(result)
     else:
-        _print_summary(summary)
-        print_findings(findings)
-        if not findings:
+        _print_summary(result)
+        print_findings(result.findings)
+        if not result.findings:
             say("\nNo findings." + ("" if options.check else " --check adds onnx's checker and shape inference."))
-    return int(any(finding.severity is Severity.ERROR for finding in findings))
+    return 0 if result.ok else 1
 
 
 def _print_summary(summary: Summary) -> None:

@@ -2,18 +2,17 @@
 
 from argparse import Namespace
 
-from onnxscope.base.files import absolute
+from onnxscope import api
+from onnxscope.cli.keywords import flags_of
 from onnxscope.cli.output import print_json, say, table
-from onnxscope.report.incoming import read_report_or_log
-from onnxscope.report.machines import HEADERS, machine_of, what_the_failing_share
+from onnxscope.report.machines import HEADERS
 
 
 def main(options: Namespace) -> int:
-    machines = [machine_of(str(path), read_report_or_log(absolute(path))) for path in options.files]
-    shared = what_the_failing_share(machines)
+    result = api.machines(**flags_of(options))
     if options.json:
-        print_json({"machines": machines, "shared": shared})
+        print_json(result)
     else:
-        say("\n".join([*shared, ""]))
-        table("", [HEADERS, *(machine.cells() for machine in machines)])
+        say("\n".join([*result.shared, ""]))
+        table("", [HEADERS, *(machine.cells() for machine in result.machines)])
     return 0

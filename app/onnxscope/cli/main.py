@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.text import printable
 from onnxscope.cli import arguments
 
@@ -34,15 +34,13 @@ def run_subcommand(words: Sequence[str]) -> int:
             stream.reconfigure(errors="backslashreplace")
     parser = arguments.subcommand_parser(words[0])
     options = parser.parse_args(words[1:])
-    if any(getattr(options, flag, False) for flag in ("include_model", "include_inputs")) and not options.report:
-        parser.error("--include-model and --include-inputs go with --report")
     try:
         status: int = importlib.import_module(f"onnxscope.cli.{words[0]}").main(options)
         sys.stdout.flush()
     except UserError as error:
         print(f"onnxscope: {printable(str(error))}", file=sys.stderr)
         return USAGE_ERROR
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, CancelledError):
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains as it exits.

@@ -6,17 +6,22 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from onnxscope.base.records import replace
 from onnxscope.base.text import printable, shorten
 from onnxscope.model.findings import Finding
 from onnxscope.model.values import Value
 
 _WIDEST_COLUMN = 60
+_NOT_IN_JSON = {"details", "tensors"}
 
 
-def print_json(*parts: object) -> None:
-    """Print the fields of all `parts` as one object. It is ASCII, so that any console passes it on."""
-    merged = {key: value for part in parts for key, value in msgspec.json.decode(msgspec.json.encode(part)).items()}
-    print(json.dumps(merged, indent=2))
+def print_json(result: object, **more: object) -> None:
+    """Print a result of `api` as one object. It is ASCII, so that any console passes it on."""
+    if isinstance(result, msgspec.Struct):
+        # Emptied first, since they may not be JSON at all.
+        result = replace(result, **dict.fromkeys(_NOT_IN_JSON.intersection(result.__struct_fields__)))
+    fields = msgspec.json.decode(msgspec.json.encode(result)) | more
+    print(json.dumps({key: value for key, value in fields.items() if key not in _NOT_IN_JSON}, indent=2))
 
 
 def say(text: str = "") -> None:

@@ -2,18 +2,17 @@
 
 from argparse import Namespace
 
+from onnxscope import api
+from onnxscope.cli.keywords import keywords_of
 from onnxscope.cli.output import print_json, table
-from onnxscope.cli.trial_options import runtime_from
 from onnxscope.runtimes.providers import title_of
-from onnxscope.trial.probe import probe_providers
 
 
 def main(options: Namespace) -> int:
-    states = list(probe_providers(runtime_from(options.runtime)))
+    result = api.providers(**keywords_of(options))
     if options.json:
-        print_json({"providers": states})
+        print_json(result)
     else:
-        table(
-            "", [(title_of(state.name), "usable" if state.usable else "not usable", state.reason) for state in states]
-        )
+        rows = [(title_of(p.name), "usable" if p.usable else "not usable", p.reason) for p in result.providers]
+        table("", rows)
     return 0

@@ -2,29 +2,21 @@
 
 from argparse import Namespace
 
-from onnxscope.base.errors import UserError
-from onnxscope.base.stop import StopToken
+from onnxscope import api
 from onnxscope.base.units import format_size
-from onnxscope.cli.output import print_json, progress, say, table
-from onnxscope.runtimes import registry
-from onnxscope.runtimes.choose import find, obtain
-from onnxscope.trial.probe import adopt
+from onnxscope.cli.keywords import keywords_of
+from onnxscope.cli.output import print_json, say, table
 
 
 def main(options: Namespace) -> int:
-    if (options.action == "list") != (not options.runtime):
-        raise UserError("Wrong usage.", "Write `runtimes list`, `runtimes add R` or `runtimes remove R`.")
-    changed = {}
-    if options.action == "add":
-        changed["added"] = adopt(obtain(options.runtime, progress, StopToken(), options.plugin, own_copy=True))
-    elif options.action == "remove":
-        changed["removed"] = find(options.runtime)
-        registry.remove(changed["removed"])
+    result = api.runtimes(**keywords_of(options))
     if options.json:
-        print_json({"runtimes": registry.known()}, changed)
+        print_json(result)
         return 0
-    for verb, runtime in changed.items():
-        say(f"{verb.title()} {runtime.name}.")
+    if result.added:
+        say(f"Added {result.added.name}.")
+    if result.removed:
+        say(f"Removed {result.removed.name}.")
     rows = [
         (
             entry.version or "?",
@@ -32,7 +24,7 @@ def main(options: Namespace) -> int:
             format_size(entry.size) if entry.size else "",
             " + ".join([entry.name, *entry.plugins]),
         )
-        for entry in registry.known()
+        for entry in result.runtimes
     ]
     table("", rows, right=(2,))
     return 0

@@ -5,52 +5,52 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from onnxscope.base.errors import CancelledError, UserError
-from onnxscope.base.records import Record, replace
+from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.cause import Words
 from onnxscope.compare.divergence import find_divergence
-from onnxscope.compare.results import Comparison, Row
+from onnxscope.compare.results import Comparison, Method, Row
 from onnxscope.model.graph import Format
-from onnxscope.runtimes.runtime import Runtime
 from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
-from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.inputs import Inputs
-from onnxscope.trial import verdict
 from onnxscope.trial.observer import Observer
 from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
 from onnxscope.trial.probe import probe_providers
 from onnxscope.trial.run import Trial, run_trial_in
 from onnxscope.trial.session import Session
-from onnxscope.trial.setup import Limits, Provider, Setup
+from onnxscope.trial.setup import Provider, Setup
 from onnxscope.trial.timing import Latency
+from onnxscope.trial.wording import worded
 
 _TIMING_SECONDS = 2.0
 _FEWEST_RUNS, _MOST_RUNS = 5, 50
 
 
-class Method(Record):
-    limits: Limits = Limits()
-    repeats: int | None = None
-    """None runs each setup for about two seconds."""
-    tolerance: Tolerance = Tolerance()
-    profile: bool = False
-    find_divergence: bool = True
-
-
-def default_setups(runtime: Runtime, stop: StopToken | None = None) -> list[Setup]:
-    usable = (state.name for state in probe_providers(runtime, stop) if state.usable)
-    return [Setup(runtime=runtime, providers=(Provider(name),)) for name in usable]
+def default_setups(setup: Setup, stop: StopToken | None = None) -> list[Setup]:
+    """`setup` on every usable provider."""
+    usable = (state.name for state in probe_providers(setup.runtime_in_use, stop) if state.usable)
+    return [replace(setup, providers=(Provider(name),)) for name in usable]
 
 
 class Comparer:
-    def __init__(self, plan: Plan, method: Method, stop: StopToken, progress: Callable[[str], object]) -> None:
+    """Runs one plan under several setups. `on_trial` gets each trial as it ends."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        method: Method,
+        stop: StopToken,
+        progress: Callable[[str], object],
+        on_trial: Callable[[Trial], object],
+    ) -> None:
         self._plan, self._model, self._method = plan, plan.planner.model, method
         self._stop, self._progress = stop, progress
         self._comparison = Comparison()
         self._reference: Mapping[str, Data] = {}
-        self.inputs: Inputs | None = None
-        self.on_trial: Callable[[Trial], object] = lambda _: None
+        self._inputs: Inputs | None = None
+        self._on_trial = on_trial
 
     def compare(self, setups: Sequence[Setup]) -> Iterator[Comparison]:
         """Yields what is known after each step. Stopping ends it early, with all that was found."""
@@ -64,7 +64,7 @@ class Comparer:
             yield from self._look_closer()
 
     def _look_closer(self) -> Iterator[Comparison]:
-        comparison, inputs = self._comparison, self.inputs
+        comparison, inputs = self._comparison, self._inputs
         if inputs is None or comparison.baseline is None:
             return
         differing = [index for index, row in enumerate(comparison.rows) if row.matches is False]
@@ -76,8 +76,8 @@ class Comparer:
                 self._model, pair, inputs.values, method.limits, method.tolerance, self._stop, self._progress
             )
             yield self._update(divergence=found and replace(found, row=differing[0]))
-        for index, row in enumerate(comparison.rows if self._method.profile else ()):
-            if row.outcome.worked and not self._stop.is_set():
+        for index, row in enumerate(comparison.rows):
+            if (self._method.profile or row.setup.profile) and row.outcome.worked and not self._stop.is_set():
                 self._progress(f"Profiling {row.setup.title}")
                 rows = list(self._comparison.rows)
                 rows[index] = replace(row, profile=self._profile(row.setup, inputs))
@@ -92,35 +92,33 @@ class Comparer:
             try:
                 session.load()
             except UserError as error:  # A runtime that is gone is one row's failure.
-                failed = Outcome(status=Status.ERROR, stage=Stage.START)
-                session.load_outcome = verdict.say(failed, Status.ERROR, str(error))
-            trial = run_trial_in(session, self.inputs or self._plan)
+                session.load_outcome = Outcome(status=Status.ERROR, stage=Stage.START).with_words(Words(str(error)))
+            trial = run_trial_in(session, self._inputs or self._plan)
             # Inputs that crash the baseline are the very ones to try on the others.
-            if not self.inputs and trial.outcome.status is not Status.ERROR:
-                self.inputs = trial.inputs
+            if not self._inputs and trial.outcome.status is not Status.ERROR:
+                self._inputs = trial.inputs
             if trial.outcome.worked and trial.inputs:
                 trial = replace(trial, outcome=self._timed(session, trial.outcome, trial.inputs))
             if trial.outcome.worked and trial.inputs and self._comparison.baseline is None:
                 self._become_baseline(trial.outputs, session, trial.inputs)
-        self.on_trial(trial)
+        self._on_trial(trial)
         outcome, outputs = trial.outcome, trial.outputs
-        runtime = replace(setup.runtime_in_use, version=outcome.runtime_version)
+        runtime = replace(setup.runtime_in_use, version=outcome.runtime.version)
         row = Row(replace(setup, runtime=runtime), outcome, session.recording.timeline())
         return self._judged(row, outputs) if outcome.worked else row
 
     def _timed(self, session: Session, first: Outcome, inputs: Inputs) -> Outcome:
-        if not first.run_seconds:  # Under an emulator. A second run still shows whether the model is random.
+        if not first.timing.run_seconds:  # Under an emulator. A second run still shows whether the model is random.
             again = session.run(inputs.values)
             return first if again.worked else again
-        fitting = int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6))
+        fitting = int(_TIMING_SECONDS / max(first.timing.run_seconds[0], 1e-6))
         repeats = max((self._method.repeats or min(max(fitting, _FEWEST_RUNS + 1), _MOST_RUNS)) - 1, 1)
         series = session.run(inputs.values, repeats)
         if not series.worked:
             return series
-        seconds = (*first.run_seconds, *series.run_seconds)
-        return replace(
-            first, run_seconds=seconds, latency_ms=Latency.of(seconds), peak_memory_bytes=series.peak_memory_bytes
-        )
+        seconds = (*first.timing.run_seconds, *series.timing.run_seconds)
+        timing = replace(first.timing, run_seconds=seconds, latency_ms=Latency.of(seconds))
+        return worded(replace(first, timing=timing, memory=replace(series.memory, trend="")), session.setup)
 
     def _become_baseline(self, first: Mapping[str, Data], session: Session, inputs: Inputs) -> None:
         """A random model can repeat itself by chance, as when it picks one of a few classes, so it gets more runs."""

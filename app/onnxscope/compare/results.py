@@ -1,10 +1,21 @@
 """What a comparison found."""
 
 from onnxscope.base.records import Record
-from onnxscope.tensors.figures import Agreement
+from onnxscope.tensors.figures import Agreement, Tolerance
 from onnxscope.trial.outcome import NodeTime, Outcome
 from onnxscope.trial.recording import Timeline
-from onnxscope.trial.setup import Setup
+from onnxscope.trial.setup import Limits, Setup
+
+
+class Method(Record):
+    """How setups are compared."""
+
+    limits: Limits = Limits()
+    repeats: int | None = None
+    """None runs each setup for about two seconds."""
+    tolerance: Tolerance = Tolerance()
+    profile: bool = False
+    find_divergence: bool = True
 
 
 class Row(Record):
@@ -15,6 +26,10 @@ class Row(Record):
     matches: bool | None = None
     """None where there is nothing to judge: no outputs, or only ones that change from run to run."""
     profile: tuple[NodeTime, ...] = ()
+
+    @property
+    def is_well(self) -> bool:
+        return self.outcome.as_expected and self.matches is not False
 
     @property
     def max_abs_diff(self) -> float | None:
@@ -49,7 +64,3 @@ class Comparison(Record):
     unstable_outputs: tuple[str, ...] = ()
     random_nodes: tuple[str, ...] = ()
     divergence: Divergence | None = None
-
-    @property
-    def all_is_well(self) -> bool:
-        return all(row.outcome.as_expected and row.matches is not False for row in self.rows)

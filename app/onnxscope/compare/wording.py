@@ -24,7 +24,7 @@ def conclusions(comparison: Comparison) -> list[str]:
 
 def cells(comparison: Comparison, index: int) -> list[str]:
     row = comparison.rows[index]
-    outcome, latency = row.outcome, row.outcome.latency_ms
+    outcome, latency = row.outcome, row.outcome.timing.latency_ms
     times = ["–"] * 4
     if latency:
         figures = (latency.first, latency.median, (latency.p75 - latency.p25) / 2, latency.p95)
@@ -32,11 +32,11 @@ def cells(comparison: Comparison, index: int) -> list[str]:
         times[2:] = [f"±{times[2]}", times[3]] if latency.runs > 2 else ["–", "–"]
     return [
         row.setup.title,
-        f"{outcome.status.replace('_', ' ')}{f' ({outcome.signal})' if outcome.signal else ''}",
-        ", ".join(f"{count:,} {title_of(name)}" for name, count in outcome.nodes_by_provider.items()) or "–",
-        format_duration(outcome.load_seconds) if outcome.load_seconds else "–",
+        f"{outcome.status.replace('_', ' ')}{f' ({outcome.failure.signal})' if outcome.failure.signal else ''}",
+        ", ".join(f"{count:,} {title_of(name)}" for name, count in outcome.placement.nodes_by_provider.items()) or "–",
+        format_duration(outcome.timing.load_seconds) if outcome.timing.load_seconds else "–",
         *times,
-        format_size(outcome.peak_memory_bytes) if outcome.peak_memory_bytes else "–",
+        format_size(outcome.memory.peak_bytes) if outcome.memory.peak_bytes else "–",
         "baseline" if index == comparison.baseline else _verdict(row),
     ]
 
@@ -85,13 +85,16 @@ def _failures(comparison: Comparison) -> str:
     rows = comparison.rows
     failed = sum(not row.outcome.worked and row.outcome.status is not Status.CANCELLED for row in rows)
     unused = sum(row.outcome.status is Status.PROVIDER_UNUSED for row in rows)
-    words = [
-        f"{failed} of {counted(len(rows), 'setup')} failed." * bool(failed),
-        f"{counted(unused, 'setup')} did not run on the provider asked for." * bool(unused),
-        f"{rows[comparison.baseline].setup.title} stands in as the baseline." if comparison.baseline else "",
-        "The comparison was stopped." * any(row.outcome.status is Status.CANCELLED for row in rows),
-    ]
-    return " ".join(filter(None, words))
+    words = []
+    if failed:
+        words.append(f"{failed} of {counted(len(rows), 'setup')} failed.")
+    if unused:
+        words.append(f"{counted(unused, 'setup')} did not run on the provider asked for.")
+    if comparison.baseline:
+        words.append(f"{rows[comparison.baseline].setup.title} stands in as the baseline.")
+    if any(row.outcome.status is Status.CANCELLED for row in rows):
+        words.append("The comparison was stopped.")
+    return " ".join(words)
 
 
 def _agreement(comparison: Comparison) -> str:
@@ -116,9 +119,9 @@ def _agreement(comparison: Comparison) -> str:
 
 def _speed(rows: Sequence[Row]) -> str:
     timed = [
-        (row.outcome.latency_ms, row)
+        (row.outcome.timing.latency_ms, row)
         for row in rows
-        if row.outcome.ok and row.outcome.latency_ms and row.matches is not False
+        if row.outcome.ok and row.outcome.timing.latency_ms and row.matches is not False
     ]
     if len(timed) < 2:
         return ""

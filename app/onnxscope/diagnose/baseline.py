@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnxscope.base.records import Record, replace
+from onnxscope.causes.parsing import fingerprint
 from onnxscope.diagnose.difference import Values
 from onnxscope.model.graph import Model
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.tensors.auto.planner import Plan
-from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Stage, Status
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.timing import Latency
@@ -41,8 +41,8 @@ class Symptom(Record):
 
     @staticmethod
     def of(outcome: Outcome) -> "Symptom":
-        fingerprint = ort_errors.fingerprint(outcome.error or "") if outcome.status is Status.ERROR else ""
-        return Symptom(outcome.status, outcome.stage, outcome.signal, fingerprint, outcome.signature)
+        error = fingerprint(outcome.failure.error or "") if outcome.status is Status.ERROR else ""
+        return Symptom(outcome.status, outcome.stage, outcome.failure.signal, error, outcome.failure.signature)
 
 
 class Baseline(Record):

@@ -112,7 +112,9 @@ class Experiments(Record):
 
 def _latency(session: Session, inputs: Values, first: Outcome) -> Latency | None:
     """A slow model is not run again: there the first run is close to the others."""
-    if not first.run_seconds:
+    if not first.timing.run_seconds:
         return None
-    repeats = min(int(_TIMING_SECONDS / max(first.run_seconds[0], 1e-6)), _MOST_TIMED_RUNS)
-    return run_trial_in(session, inputs, repeats=repeats).outcome.latency_ms if repeats else first.latency_ms
+    repeats = min(int(_TIMING_SECONDS / max(first.timing.run_seconds[0], 1e-6)), _MOST_TIMED_RUNS)
+    return (
+        run_trial_in(session, inputs, repeats=repeats).outcome.timing.latency_ms if repeats else first.timing.latency_ms
+    )

@@ -41,8 +41,8 @@ def with_blame(found: Diagnosis, baseline: Baseline, reproducer: Reproducer) -> 
 
     graph = convert.graph(reproducer.proto.graph)
     labels = [node.label for node in graph.nodes if not node.constant]
-    if baseline.outcome.node and any(node.subgraphs for node in graph.nodes):
-        labels.append(baseline.outcome.node)
+    if baseline.outcome.failure.node and any(node.subgraphs for node in graph.nodes):
+        labels.append(baseline.outcome.failure.node)
     holders = tuple(in_the_model(reproducer.taken_from)[-_MOST_HOLDERS_NAMED:])
     nodes = [label for label in in_the_model(labels) if label not in holders]
     types = dict.fromkeys([value.dtype for value in graph.inputs] + [weight.dtype for weight in graph.weights()])

@@ -22,7 +22,7 @@ def find_repair(
 ) -> Findings:
     """Try each repair until one works. `diagnose_next` is for a fault that shows once a repair has removed this one."""
     writer, path, half_repaired = experiments.writer, out / "repaired.onnx", None
-    release = release_of(experiments.baseline.outcome.runtime_version or "")
+    release = release_of(experiments.baseline.outcome.runtime.version or "")
     for candidate in repair_candidates(writer, suspects, release, experiments.stop):
         attempt = experiments.try_cure(candidate.description, model=writer.loadable(candidate.proto))
         if attempt.cures:

@@ -29,14 +29,14 @@ def report_first_trial(experiments: Experiments) -> Findings:
     if outcome.status is Status.CANCELLED:
         raise CancelledError
     experiments.note("as it is", Effect.CURED if outcome.ok else Effect.SAME, outcome.message)
-    if outcome.status is Status.ERROR and outcome.attempts > 1:
+    if outcome.status is Status.ERROR and outcome.results.attempts > 1:
         yield Caveat("No inputs were found that it takes, so the generated inputs may be at fault, not the model.")
 
 
 def shorten_timeout(experiments: Experiments, budget: float) -> Findings:
     """A hang is too costly to repeat, and later trials wait less for it."""
     baseline = experiments.baseline
-    timeout, shortest = baseline.limits.timeout, max(_SHORTEST_TIMEOUT, 3 * (baseline.outcome.load_seconds or 0))
+    timeout, shortest = baseline.limits.timeout, max(_SHORTEST_TIMEOUT, 3 * (baseline.outcome.timing.load_seconds or 0))
     affordable = min(timeout / 3, budget / _HANGS_IN_A_BUDGET)
     yield replace(baseline, limits=replace(baseline.limits, timeout=min(timeout, max(affordable, shortest))))
     yield Diagnosis(failure_rate=(1, 1))
@@ -54,7 +54,7 @@ def repeat(experiments: Experiments) -> Findings:
         tried += 1
         if attempt.effect is Effect.SAME:
             failed += 1
-        if attempt.outcome.signature != baseline.symptom.signature:
+        if attempt.outcome.failure.signature != baseline.symptom.signature:
             baseline = replace(baseline, symptom=anywhere)
         baseline = replace(baseline, latency=attempt.latency or baseline.latency)
     yield baseline

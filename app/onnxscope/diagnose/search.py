@@ -58,8 +58,8 @@ def diagnose(
     try:
         if _reproduce(state, first, options):
             _investigate(state, options)
-            if options.find_release and first.outcome.runtime_version:
-                state.run(Step.RELEASE, releases.find_releases, first.outcome.runtime_version)
+            if options.find_release and first.outcome.runtime.version:
+                state.run(Step.RELEASE, releases.find_releases, first.outcome.runtime.version)
     except CancelledError:
         state.cut_short("The search was cut short, by Stop or by its time budget.")
         if state.reproducer and not state.found.minimal_model:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from onnxscope.base.files import resource
 from onnxscope.base.records import Record
 from onnxscope.runtimes.providers import title_of
-from onnxscope.trial.setup import OptLevel, Provider, Setup
+from onnxscope.trial.setup import Provider, Setup
 from onnxscope.worker import CPU
 
 if TYPE_CHECKING:
@@ -19,13 +19,6 @@ if TYPE_CHECKING:
 LANGUAGES = ("Python", "C", "C#", "Rust", "JavaScript", "Elixir", "Julia")
 
 _SUFFIX = "ExecutionProvider"
-_LEVEL = "setting the optimization level"
-_OPTIMIZERS = "disabling an optimizer"
-_THREADS = "setting the number of threads"
-_ARENA = "turning off the arena"
-_PATTERN = "turning off the memory pattern"
-_BYTES = "loading from bytes"
-_CUSTOM_OPS = "loading a custom operator library"
 # Some bindings take these as typed numbers, so that they stand in the code unquoted.
 _NUMERIC_OPTIONS = ("device_id", "gpu_mem_limit", "do_copy_in_default_stream")
 
@@ -63,6 +56,7 @@ class _Binding(Record, kw_only=True):
     other_providers: bool = False
     """Whether a provider without a route can be asked for by its full name."""
     lacks: tuple[str, ...] = ()
+    """The fields of `Setup` that it cannot set."""
     oldest: int = 0
     """The oldest minor release that it loads."""
     optimizers_from: int = 0
@@ -105,18 +99,11 @@ def _snippet(language: str, setup: Setup, model_file: str, release: str | None) 
 
 
 def _lacking_options(binding: _Binding, setup: Setup, minor: int | None) -> Iterator[str]:
-    needed = {
-        _LEVEL: setup.opt_level is not OptLevel.ALL,
-        _OPTIMIZERS: bool(setup.disabled_optimizers),
-        _THREADS: bool(setup.threads),
-        _ARENA: not setup.arena,
-        _PATTERN: not setup.memory_pattern,
-        _BYTES: setup.from_bytes,
-        _CUSTOM_OPS: bool(setup.custom_op_libraries),
-    }
-    yield from (phrase for phrase in binding.lacks if needed[phrase])
-    if needed[_OPTIMIZERS] and minor is not None and minor < binding.optimizers_from:
-        yield f"{_OPTIMIZERS} before ONNX Runtime 1.{binding.optimizers_from}"
+    for option, _ in setup.changed_options():
+        if option.field in binding.lacks or (option.config_key and "config" in binding.lacks):
+            yield option.action
+    if setup.disabled_optimizers and minor is not None and minor < binding.optimizers_from:
+        yield f"disabling an optimizer before ONNX Runtime 1.{binding.optimizers_from}"
 
 
 def _calls(binding: _Binding, providers: list[Provider]) -> tuple[list[_Call], list[str]]:
@@ -151,7 +138,7 @@ def _config_entries(setup: Setup, model_file: str) -> dict[str, str]:
         # Bytes have no folder in which to look for external data.
         folder = os.path.dirname(model_file) or "."  # noqa: PTH120 (the name stays as it was written)
         entries["session.model_external_initializers_file_folder_path"] = folder
-    return entries
+    return entries | setup.config_entries()
 
 
 def _plugins(setup: Setup, providers: list[Provider]) -> list[str]:
@@ -279,7 +266,7 @@ _BINDINGS = {
         | _routes({"backend_type": "backendType", "backend_path": "backendPath"}, QNN="qnn")
         | _routes({key: key for key in ("preferredLayout", "validationMode")}, WebGpu="webgpu")
         | _routes({}, CoreML="coreml"),
-        lacks=(_CUSTOM_OPS,),
+        lacks=("custom_op_libraries",),
         optimizers_from=21,
     ),
     "Elixir": _Binding(
@@ -287,7 +274,7 @@ _BINDINGS = {
         escape=_elixir_escape,
         special="#",
         routes=_routes({}, CUDA="cuda", Tensorrt="tensorrt", CoreML="coreml", Dml="directml"),
-        lacks=(_OPTIMIZERS, _THREADS, _PATTERN, _BYTES, _CUSTOM_OPS),
+        lacks=("disabled_optimizers", "threads", "memory_pattern", "from_bytes", "custom_op_libraries", "config"),
         oldest=19,
     ),
     "Julia": _Binding(
@@ -295,6 +282,15 @@ _BINDINGS = {
         escape=_julia_escape,
         special="$",
         routes=_routes({key: key for key in (*_NUMERIC_OPTIONS, "cudnn_conv_algo_search")}, CUDA="cuda"),
-        lacks=(_LEVEL, _OPTIMIZERS, _THREADS, _ARENA, _PATTERN, _BYTES, _CUSTOM_OPS),
+        lacks=(
+            "opt_level",
+            "disabled_optimizers",
+            "threads",
+            "arena",
+            "memory_pattern",
+            "from_bytes",
+            "custom_op_libraries",
+            "config",
+        ),
     ),
 }

@@ -2,12 +2,11 @@
 
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
-from onnxscope.diagnose.errors import Meaning, meaning_of
+from onnxscope.causes.ort_errors import MissingKernel, OrtError
 from onnxscope.diagnose.result import WRONG_RESULT, Diagnosis
 from onnxscope.diagnose.snippets import Snippet
 from onnxscope.process.native.fault import DIVISION
 from onnxscope.trial.outcome import Outcome, Stage, Status
-from onnxscope.trial.verdict import runtime_name
 
 _DOES = {
     Status.CRASH: "crashes",
@@ -22,24 +21,24 @@ def summary(found: Diagnosis, outcome: Outcome) -> str:
     """What is known so far. `outcome` is that of the first trial."""
     if found.status == Status.OK:
         checked = "" if found.unknowns else " No fault was found."
-        return f"{runtime_name(outcome)} loads and runs the model.{checked}"
+        return f"{outcome.runtime.name} loads and runs the model.{checked}"
     if found.status == Status.CANCELLED:
         doing = "running" if outcome.stage is Stage.RUN else "loading"
-        ended = f"The search ended while {runtime_name(outcome)} was still {doing} the model for the first time."
+        ended = f"The search ended while {outcome.runtime.name} was still {doing} the model for the first time."
         return f"{ended} If it hangs, set a timeout that is well below the budget."
     if found.status not in _DOES or outcome.stage is Stage.START:
         return outcome.message
     failed, tried = found.failure_rate
     does = "fails" if (found.status, outcome.stage) == (Status.ERROR, Stage.RUN) else _DOES[found.status]
-    parts = [f"{runtime_name(outcome)} {does}"]
-    if outcome.signal:
-        parts.append(f" ({outcome.signal})")
+    parts = [f"{outcome.runtime.name} {does}"]
+    if outcome.failure.signal:
+        parts.append(f" ({outcome.failure.signal})")
     if failed < tried:
         parts.append(f" in {failed} of {tried} identical trials")
     if found.optimizers:
         parts.append(f" in {listed(found.optimizers, 4)}")
-    elif outcome.optimizer and found.status == Status.CRASH:
-        parts.append(f" at load, in {outcome.optimizer}")
+    elif outcome.failure.optimizer and found.status == Status.CRASH:
+        parts.append(f" at load, in {outcome.failure.optimizer}")
     elif found.status != WRONG_RESULT:
         parts.append(" at load" if outcome.stage is Stage.LOAD else " in a run")
     if nodes := [quoted(name) for name in found.innermost_nodes]:
@@ -47,12 +46,16 @@ def summary(found: Diagnosis, outcome: Outcome) -> str:
         parts += [f" inside {quoted(name)}" for name in reversed(found.inside)]
     if reason := ", with ".join(filter(None, (found.cause, found.too_large))):
         parts.append(f", set off by {reason}")
-    meaning = meaning_of(outcome.error or "", found.operand_types) if not found.optimizers else None
-    if meaning:
-        parts.append(f": {meaning.cause}")
+    # An error that an optimizer causes is not the model's, whatever it says.
+    error = outcome.cause if isinstance(outcome.cause, OrtError) and not found.optimizers else OrtError()
+    if isinstance(error, MissingKernel):
+        types = f"on {listed(found.operand_types)}" if found.operand_types else "at these types"
+        parts.append(f": {error.meaning} {types}")
+    elif error.meaning:
+        parts.append(f": {error.meaning}")
     elif found.status == Status.ERROR and not (found.cause or found.optimizers):
         parts.append(f": {outcome.detail.rstrip('.')}")
-    cure = _cure(found, outcome, meaning)
+    cure = _cure(found, outcome, error)
     return f"{''.join(parts)}. {cure[:1].upper()}{cure[1:]}."
 
 
@@ -68,9 +71,9 @@ def _can(snippet: Snippet, language: str) -> bool:
     return snippet.language == language and not snippet.lacks
 
 
-def _cure(found: Diagnosis, outcome: Outcome, meaning: Meaning | None) -> str:
+def _cure(found: Diagnosis, outcome: Outcome, error: OrtError) -> str:
     if found.cause:
-        return meaning.step if meaning else "correct that input"
+        return error.advice.rstrip(".") if error.meaning else "correct that input"
     cures = list(dict.fromkeys(entry.phrase for entry in found.workarounds if entry.phrase))[-2:]
     if found.optimizers:
         cures.insert(0, "disabling that optimizer" if len(found.optimizers) == 1 else "disabling any one of them")
@@ -81,10 +84,10 @@ def _cure(found: Diagnosis, outcome: Outcome, meaning: Meaning | None) -> str:
     if found.cut_short:
         return "the search ended before a cure was found"
     step = ""
-    if outcome.fault_meaning == DIVISION:
+    if outcome.failure.fault_meaning == DIVISION:
         step = "an integer is divided by zero or overflows there, so correct what feeds the divisor"
-    elif meaning:
-        step = meaning.step
+    elif error.meaning:
+        step = error.advice.rstrip(".")
     elif found.status == Status.ERROR:
         step = outcome.advice.rstrip(".")
     return f"nothing that was tried cures it: {step[:1].lower()}{step[1:]}".rstrip(": ")

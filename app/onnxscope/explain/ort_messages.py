@@ -6,9 +6,12 @@ from contextlib import suppress
 
 from onnxscope.base.records import Record
 from onnxscope.causes import ort_log
+from onnxscope.causes.fallbacks import ProviderUnused, cause_of_fallback
+from onnxscope.causes.loader_errors import is_loader_error
+from onnxscope.causes.ort_errors import OrtError
+from onnxscope.causes.parsing import cause_of_error, stage_of_error
 from onnxscope.explain.lines import Line
 from onnxscope.runtimes.providers import KNOWN
-from onnxscope.trial.fallback import CAUSES as FALLBACK_CAUSES
 from onnxscope.trial.outcome import Stage
 from onnxscope.worker import CPU
 
@@ -19,11 +22,6 @@ _ERROR = re.compile(
     r"|\[ErrorCode:\w++\] )?(.++)"
     r"|((?:Non-zero status code returned while running|Load model from .{0,400} failed|Failed to find op_id).*+)"
     r"|(The (?:requested API|given) version \[\d++\] is not .++)"
-)
-_NOT_LOADED = re.compile(
-    r"UnsatisfiedLinkError|DllNotFoundException|DLL load failed|"
-    r"Unable to load (?:DLL|shared library)|dlopen failed|cannot open shared object"
-    r"|[Cc]ould not load library|Library not loaded|Access (?:is )?denied|attempting to load the ONNX Runtime binary"
 )
 _FALLBACK = re.compile(
     r"Falling back to \[?'?\w{0,30}ExecutionProvider|Failed to create \w{1,30}ExecutionProvider"
@@ -38,24 +36,14 @@ _PARTLY = re.compile(
 )
 _TELLS_OF_FALLBACK = re.compile(r"ExecutionProvider|onnxruntime|EP Error")
 _PROVIDER = re.compile(r"\b(\w{1,30}ExecutionProvider)\b|onnxruntime_providers_(?!shared)([a-z_]{1,20})\.")
-_MISSING = re.compile(
-    r"\b(lib[\w+-]{1,60}\.so[\d.]{0,12}): cannot open shared object|depends on \"([\w.-]{1,60})\" which is missing"
-)
-_AT_LOAD = re.compile(
-    r"Load model from|Exception during (?:initialization|loading)|Could not find an implementation|invalid model"
-    r"|INVALID_(?:GRAPH|PROTOBUF)|NO_SUCHFILE|Failed to (?:load model|find op_id)"
-)
-_AT_RUN = re.compile(
-    r"while running \w++ node|Got invalid dimensions|Invalid (?:rank for input|Feed Input)|input data type"
-)
 
 
 class OrtMessages(Record):
     error: str = ""
     """In full, as it was written."""
+    cause: OrtError = OrtError()
     library_missing: bool = False
-    fell_back: bool = False
-    fallback_cause: str = ""
+    fallback: ProviderUnused | None = None
     partly_on_cpu: bool = False
     provider: str = ""
     stage: Stage | None = None
@@ -69,28 +57,28 @@ class OrtMessages(Record):
 def ort_messages_in(lines: Sequence[Line]) -> OrtMessages:
     errors = [(line, said) for above, line in zip([None, *lines], lines, strict=False) if (said := _error(line, above))]
     fallbacks = [line for line in lines if _FALLBACK.search(line.text) and not _PARTLY.search(line.text)]
-    cause = ""
+    fallback = None
     if fallbacks:
         near = [line for line in lines if -6 <= line.number - fallbacks[0].number <= 6]
-        cause = _fallback_cause(near)
         # The error that comes with a fallback is its cause, and the session went on.
         excused = {line.number - distance for line in fallbacks for distance in range(-1, 7)}
         fallbacks = [line for line in near if _TELLS_OF_FALLBACK.search(line.text) or line in fallbacks[:20]]
-        errors = [(line, said) for line, said in errors if line.number not in excused or _stage_of(said)]
+        fallback = cause_of_fallback(_provider(fallbacks, cpu_counts=False), "\n".join(line.text for line in near))
+        errors = [(line, said) for line, said in errors if line.number not in excused or stage_of_error(said)]
     error = errors[-1][1] if errors else ""
     progress = _progress(lines)
     shown = {line.number: line for line in (*fallbacks, *(line for line, _ in errors[-5:]))}
     return OrtMessages(
-        error,
-        bool(_NOT_LOADED.search(error)),
-        bool(fallbacks),
-        cause,
-        any(_PARTLY.search(line.text) for line in lines),
-        _provider(fallbacks, cpu_counts=False) if fallbacks else _provider_in_use(lines),
-        _stage_of(error),
-        progress.phase is not None,
-        progress.optimizer,
-        [shown[number] for number in sorted(shown)],
+        error=error,
+        cause=cause_of_error(error),
+        library_missing=is_loader_error(error),
+        fallback=fallback,
+        partly_on_cpu=any(_PARTLY.search(line.text) for line in lines),
+        provider=fallback.provider if fallback else _provider_in_use(lines),
+        stage=stage_of_error(error),
+        unfinished_load=progress.phase is not None,
+        optimizer=progress.optimizer,
+        lines=[shown[number] for number in sorted(shown)],
     )
 
 
@@ -101,22 +89,7 @@ def _error(line: Line, above: Line | None) -> str:
     if text.startswith("what():") and above and re.search(r"Ort::Exception|OnnxRuntimeException", above.text):
         return text.removeprefix("what():").strip()
     is_tagged = line.tag == "onnxruntime" and line.level in ("E", "F")
-    return text if is_tagged or ("onnx" in text.lower() and _NOT_LOADED.search(text)) else ""
-
-
-def _stage_of(error: str) -> Stage | None:
-    return Stage.LOAD if _AT_LOAD.search(error) else Stage.RUN if _AT_RUN.search(error) else None
-
-
-def _fallback_cause(lines: Sequence[Line]) -> str:
-    text = "\n".join(line.text for line in lines)
-    if missing := _MISSING.search(text):
-        return f"The library {missing[1] or missing[2]} is missing."
-    if re.search(r"not in available provider|not enabled in this build|Cargo feature is not enabled", text):
-        return "It is not in this build."
-    if "LoadLibrary failed with error 126" in text:
-        return "A library that it needs is missing."
-    return next((cause for pattern, cause in FALLBACK_CAUSES if re.search(pattern, text)), "")
+    return text if is_tagged or ("onnx" in text.lower() and is_loader_error(text)) else ""
 
 
 def _provider(lines: Sequence[Line], *, cpu_counts: bool) -> str:

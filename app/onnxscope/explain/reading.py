@@ -9,21 +9,21 @@ from onnxscope.base.files import reading
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, shorten
+from onnxscope.causes.blame import blame
+from onnxscope.causes.known_faults import Symptoms, known_faults
+from onnxscope.causes.parsing import clean_message
 from onnxscope.explain import log_filter, wording
-from onnxscope.explain.blame import blame
 from onnxscope.explain.crashes import Crash, crashes_in
-from onnxscope.explain.faults import known_faults
 from onnxscope.explain.frame_lines import module_bases
 from onnxscope.explain.json_reports import Document, read_document, strings_in
 from onnxscope.explain.lines import Line, by_process, read_lines
-from onnxscope.explain.machine import MachineFacts, family_in, machine_in
+from onnxscope.explain.machine import MachineFacts, family_in, family_of, machine_in
 from onnxscope.explain.ort_messages import OrtMessages, ort_messages_in
 from onnxscope.explain.result import Explanation
 from onnxscope.explain.terminations import bare_termination
 from onnxscope.explain.windows import events_in
 from onnxscope.process.demangle import demangle
 from onnxscope.process.frames import Frame
-from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Stage
 
 _LONGEST_SYMBOL = 400
@@ -31,21 +31,25 @@ _EXCERPT_LINES, _EXCERPT_WIDTH = 120, 400
 _LINES_BEFORE = 12
 
 
-def explain_file(path: str | Path, stop: StopToken | None = None) -> Explanation:
+def explain_file(path: str | Path, stop: StopToken | None = None, encoding: str | None = None) -> Explanation:
     """Raises `UserError` for a file that cannot be read or is not text, and `CancelledError` once `stop` is set."""
     with reading(Path(path)) as file:
-        return explain_stream(file, stop, Path(path).name)
+        return explain_stream(file, stop, Path(path).name, encoding)
 
 
-def explain_stream(file: BinaryIO, stop: StopToken | None = None, name: str = "The input") -> Explanation:
+def explain_stream(
+    file: BinaryIO, stop: StopToken | None = None, name: str = "The input", encoding: str | None = None
+) -> Explanation:
+    """The same for a stream, which messages call `name`."""
     try:
-        text = log_filter.sift(log_filter.decoded(file, name), stop)
+        text = log_filter.sift(log_filter.decoded(file, name, encoding), stop)
     except OSError as error:
         raise file_error(error, name) from error
     return _explain(text, stop)
 
 
 def explain_text(text: str, stop: StopToken | None = None) -> Explanation:
+    """The same for text that was pasted."""
     return _explain(log_filter.sift(log_filter.pieces_of(text), stop), stop)
 
 
@@ -122,10 +126,10 @@ def _conclude(crash: Crash, machine: MachineFacts, messages: OrtMessages, text: 
         fault_address=crash.fault_address,
         where=found.where,
         stage=stage if crashed else messages.stage,
-        error=printable(ort_errors.clean_message(messages.error)) if messages.error else "",
-        fell_back=messages.fell_back,
+        error=printable(clean_message(messages.error)) if messages.error else "",
+        fell_back=messages.fallback is not None,
         excerpt=_excerpt(crash, messages),
-        os=_fact(machine.os) or "Windows" * is_windows,
+        os=_fact(machine.os) or ("Windows" if is_windows else ""),
         device=_fact(machine.device),
         cpu=_fact(machine.cpu),
         features=machine.features,
@@ -134,9 +138,19 @@ def _conclude(crash: Crash, machine: MachineFacts, messages: OrtMessages, text: 
     )
     if seen.failed:
         symbols = "\n".join(frame.symbol or "" for frame in frames)
-        seen = replace(seen, known_faults=known_faults(seen, f"{text}\n{symbols}\n{messages.error}"))
+        symptoms = Symptoms(
+            signal=seen.signal,
+            architecture=seen.architecture,
+            os=family_of(seen.os),
+            stage=seen.stage,
+            runtime_version=seen.runtime_version,
+            where=seen.where,
+            text="\n".join([text, symbols, messages.error, seen.device, seen.cpu]),
+        )
+        seen = replace(seen, known_faults=known_faults(symptoms))
     evidence = wording.Evidence(crash, found, messages, _text_of(_with_lead(crash)), others)
-    return replace(seen, summary=printable(wording.summary(seen, evidence)), advice=wording.advice(seen, evidence))
+    sentences = [printable(sentence) for sentence in wording.sentences(seen, evidence)]
+    return replace(seen, summary=" ".join(sentences), headline=sentences[0], advice=wording.advice(seen, evidence))
 
 
 def _readable(frame: Frame) -> Frame:

@@ -1,35 +1,10 @@
 """What a log from another machine comes to."""
 
-from enum import StrEnum
-
 from onnxscope.base.records import Record
+from onnxscope.causes.blame import Where
+from onnxscope.causes.cause import Stage
+from onnxscope.causes.known_faults import KnownFault
 from onnxscope.process.frames import Frame
-from onnxscope.trial.outcome import Stage
-
-
-class Where(StrEnum):
-    RUNTIME = "onnxruntime"
-    BINDING = "binding"
-    ELSEWHERE = "elsewhere"
-    UNKNOWN = "unknown"
-
-    @property
-    def words(self) -> str:
-        return {Where.RUNTIME: "ONNX Runtime", Where.BINDING: "the binding"}.get(self, self.value)
-
-
-class Confidence(StrEnum):
-    LIKELY = "likely"
-    POSSIBLE = "possible"
-
-
-class KnownFault(Record):
-    name: str
-    title: str
-    cause: str
-    advice: tuple[str, ...]
-    source: str
-    confidence: Confidence
 
 
 class Explanation(Record):
@@ -41,6 +16,8 @@ class Explanation(Record):
     frames: tuple[Frame, ...] = ()
     """The native frames of the thread that crashed, innermost first. A module is empty where the log names none."""
     summary: str = ""
+    headline: str = ""
+    """The first sentence of the summary."""
     advice: tuple[str, ...] = ()
     layout: str = ""
     fault_address: int | None = None

@@ -5,20 +5,23 @@ from collections.abc import Iterator
 
 from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
-from onnxscope.explain.blame import Blame
+from onnxscope.causes.blame import Blame, Where
+from onnxscope.causes.fallbacks import FallbackReason
+from onnxscope.causes.known_faults import Confidence
+from onnxscope.causes.ort_errors import AllocationFailed
+from onnxscope.causes.parsing import clean_message
 from onnxscope.explain.crashes import Crash
 from onnxscope.explain.machine import family_of
 from onnxscope.explain.ort_messages import OrtMessages
-from onnxscope.explain.result import Confidence, Explanation, Where
+from onnxscope.explain.result import Explanation
 from onnxscope.explain.terminations import BROKEN_JSON
 from onnxscope.process.exit_status import SENT_BY_OTHERS, meaning_of
-from onnxscope.runtimes.providers import KNOWN, title_of
-from onnxscope.trial import ort_errors
+from onnxscope.process.native.fault import NULL_POINTER_LIMIT
+from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.outcome import Stage
 
 _ARCHITECTURES = {"arm": "32-bit Arm", "arm64": "arm64", "x86": "32-bit x86", "x86_64": "x86_64"}
 _STAGES = {Stage.LOAD: " while loading the model", Stage.RUN: " while running the model"}
-_NULL_PAGE = 4096
 _BAD_ADDRESS = ("SIGSEGV", "STATUS_ACCESS_VIOLATION")
 _BAD_INSTRUCTION = ("SIGILL", "STATUS_ILLEGAL_INSTRUCTION")
 _DIVISION = ("SIGFPE", "STATUS_INTEGER_DIVIDE_BY_ZERO", "STATUS_INTEGER_OVERFLOW")
@@ -57,19 +60,16 @@ class Evidence(Record):
     other_crashes: int = 0
 
 
-def summary(seen: Explanation, evidence: Evidence) -> str:
-    return " ".join(_sentences(seen, evidence))
-
-
 def advice(seen: Explanation, evidence: Evidence) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_steps(seen, evidence)))
 
 
-def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
+def sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
+    """The summary, a sentence at a time."""
     termination, messages = evidence.crash.termination, evidence.messages
     crashed = bool(seen.signal or seen.frames)
     if crashed:
-        yield _ending(seen, evidence)
+        yield _how_it_ended(seen, evidence)
         yield from _place(seen, evidence)
         if (said := _last_message(evidence.text)) and not seen.error:
             yield f"Its last message: {said}"
@@ -77,11 +77,13 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield f"A library of ONNX Runtime could not be loaded: {seen.error}"
     elif seen.error:
         stage = _STAGES.get(messages.stage, "") if messages.stage else ""
-        yield f"ONNX Runtime {'also ' * crashed}reported an error{stage}: {seen.error}"
+        reported = "also reported" if crashed else "reported"
+        yield f"ONNX Runtime {reported} an error{stage}: {seen.error}"
     if seen.fell_back:
         asked = f"The {title_of(seen.provider)} provider" if seen.provider else "A provider that was asked for"
         yield f"{asked} was not used: ONNX Runtime fell back to the next provider, in the end the CPU."
-        yield from filter(None, [messages.fallback_cause])
+    if messages.fallback and messages.fallback.reason is not FallbackReason.UNKNOWN:
+        yield messages.fallback.explanation
     for fault in seen.known_faults:
         if fault.confidence is Confidence.LIKELY:
             yield f"This is likely a known fault. {fault.title}."
@@ -92,7 +94,8 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         return
     if termination and termination.exit_code is not None:
         yield f"Exit code {termination.exit_code} is no signal or crash status: the program chose it."
-        yield from ["On Windows, abort() also exits with 3."] * (termination.exit_code == 3)
+        if termination.exit_code == 3:
+            yield "On Windows, abort() also exits with 3."
     else:
         yield "No native crash, backtrace or ONNX Runtime error was found in this text."
     if messages.partly_on_cpu:
@@ -102,7 +105,7 @@ def _sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         )
 
 
-def _ending(seen: Explanation, evidence: Evidence) -> str:
+def _how_it_ended(seen: Explanation, evidence: Evidence) -> str:
     termination = evidence.crash.termination
     on = f" on {_ARCHITECTURES[seen.architecture]}" if seen.architecture else ""
     stage = _STAGES.get(seen.stage, "") if seen.stage else ""
@@ -122,7 +125,7 @@ def _ending(seen: Explanation, evidence: Evidence) -> str:
         )
         code = f", exit code {written}" if written != seen.signal else ""
     if seen.signal in SENT_BY_OTHERS:
-        why = " The usual cause is a lack of memory, but the log does not say." * (seen.signal == "SIGKILL")
+        why = " The usual cause is a lack of memory, but the log does not say." if seen.signal == "SIGKILL" else ""
         return f"The process did not crash: it was killed from outside ({seen.signal}{code}){on}{stage}.{why}"
     meaning = _meaning(seen, evidence.text)
     sentence = f"The process died ({seen.signal}{code}){on}{stage}{': ' if meaning else ''}{meaning}."
@@ -134,7 +137,7 @@ def _ending(seen: Explanation, evidence: Evidence) -> str:
 def _meaning(seen: Explanation, text: str) -> str:
     if seen.signal in _BAD_ADDRESS and _STACK_OVERFLOW.search(text):
         return "it ran out of stack"
-    if seen.signal in _BAD_ADDRESS and seen.fault_address is not None and seen.fault_address < _NULL_PAGE:
+    if seen.signal in _BAD_ADDRESS and seen.fault_address is not None and seen.fault_address < NULL_POINTER_LIMIT:
         return f"it used an invalid address, a null pointer ({seen.fault_address:#x})"
     if seen.signal == "SIGBUS" and _MISALIGNED.search(text):
         return "it read a misaligned address"
@@ -175,7 +178,7 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
 
 def _last_message(text: str) -> str:
     found = _LAST_MESSAGE.findall(text)
-    return ort_errors.clean_message("".join(found[-1])) if found else ""
+    return clean_message("".join(found[-1])) if found else ""
 
 
 def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
@@ -186,16 +189,16 @@ def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     yield from (step for fault in seen.known_faults for step in fault.advice)
     if messages.library_missing:
         yield _CHECK_LIBRARY
-    elif ort_errors.is_allocation_failure(messages.error):
+    elif isinstance(messages.cause, AllocationFailed):
         yield (
             "An allocation failed. Use smaller inputs, and open the model in onnxscope to see how much memory it takes."
         )
     elif seen.error and not seen.known_faults:
-        yield ort_errors.advice(messages.error) or _REPRODUCE
-    if seen.fell_back:
-        if "build" in messages.fallback_cause and seen.provider in KNOWN:
-            yield from filter(None, [KNOWN[seen.provider].how_to_get])
-        elif "missing" in messages.fallback_cause:
+        yield messages.cause.advice or _REPRODUCE
+    if fallback := messages.fallback:
+        if fallback.how_to_get:
+            yield fallback.how_to_get
+        elif fallback.reason is FallbackReason.LIBRARIES_MISSING:
             yield "Install the missing library in the version that this build needs, and put it on the loader's path."
         yield "Run `onnxscope providers` on that machine: it names every missing library and driver."
     if not seen.failed:

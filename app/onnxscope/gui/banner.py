@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from onnxscope.causes.fallbacks import ProviderUnused
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.jobs import JobCancelledError
@@ -9,7 +10,6 @@ from onnxscope.gui.state.status_badge import BY_STATUS, WAITING, WHY_WAITING, St
 from onnxscope.gui.widgets.basics import button
 from onnxscope.gui.widgets.notice import Notice
 from onnxscope.trial.outcome import Status
-from onnxscope.trial.remedy import package_to_try
 
 
 class Banner(Notice):
@@ -29,10 +29,11 @@ class Banner(Notice):
         report = None if document.busy or document.problem else document.report
         self.details.setVisible(report is not None)
         self.export.setVisible(report is not None)
-        self.node.setVisible(bool(report and report.outcome.node))
+        self.node.setVisible(bool(report and report.outcome.failure.node))
         has_failed = bool(report and not report.outcome.worked and report.outcome.status is not Status.CANCELLED)
         self.diagnose.setVisible(has_failed and offer_diagnose)
-        self._package = package_to_try(report.outcome) if report else ""
+        cause = report.outcome.cause if report else None
+        self._package = (cause.package or "") if isinstance(cause, ProviderUnused) else ""
         self.get.setText(f"Get {self._package}…")
         self.get.setVisible(bool(self._package))
         remedy = report.remedy if report else None
@@ -48,7 +49,7 @@ class Banner(Notice):
             self.show_message(BY_STATUS[status], problem.problem, problem.advice)
         elif report:
             outcome = report.outcome
-            advice = "" if remedy and outcome.advice.startswith("Try again") else outcome.advice  # The button says it.
+            advice = "" if remedy and remedy.is_the_advice else outcome.advice  # The button says it.
             self.show_message(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {advice}".strip())
             self.export.setText("Crash report…" if outcome.status is Status.CRASH else "Export report…")
         else:

@@ -116,8 +116,8 @@ class Commands(QObject):
             self._workspace.configure(document.report.remedy.setup, self._workspace.limits)
 
     def show_failed_node(self) -> None:
-        if (document := self._workspace.current) and document.report and document.report.outcome.node:
-            self._workspace.show_node(document.report.outcome.node)
+        if (document := self._workspace.current) and document.report and document.report.outcome.failure.node:
+            self._workspace.show_node(document.report.outcome.failure.node)
 
     def edit_options(self) -> None:
         from onnxscope.gui.dialogs.options import OptionsDialog

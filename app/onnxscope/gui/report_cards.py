@@ -24,12 +24,14 @@ def what_happened(report: Report) -> list[QWidget]:
         lines += [("Not known", words) for words in found.unknowns[:20]]
         cards.append(Card("Diagnosis", Label(shorten(found.summary, 2000), wrap=True), facts_layout(lines)))
     cards += [frames_card(title, frames) for title, frames in facts.stacks(outcome).items()]
-    if outcome.error:
-        cards.append(Card("What ONNX Runtime said", Label(shorten(outcome.error, 6000), wrap=True)))
+    if outcome.failure.error:
+        cards.append(Card("What ONNX Runtime said", Label(shorten(outcome.failure.error, 6000), wrap=True)))
     cards.append(facts_card("Outcome", facts.outcome_facts(report)))
-    if outcome.profile:
+    if outcome.timing.profile:
         table = Table("Slowest nodes", ["Node", "Operator", "Time"], numbers=[2], most_rows=10)
-        table.set_rows([(entry.node, entry.op_type, format_duration(entry.seconds)) for entry in outcome.profile])
+        table.set_rows(
+            [(entry.node, entry.op_type, format_duration(entry.seconds)) for entry in outcome.timing.profile]
+        )
         cards.append(Card("Slowest nodes", table))
     return cards
 

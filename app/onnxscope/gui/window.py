@@ -44,12 +44,12 @@ class MainWindow(QMainWindow):
         lazy = partial(LazyPage, workspace)
         self.pages: dict[str, Page] = {
             "overview": OverviewPage(workspace.show_node),
-            "graph": lazy("pages.graph.page", "GraphPage", ["tensors.weights"]),
+            "graph": lazy("pages.graph.page", "GraphPage", ["tensors.weights", "api.sessions"]),
             "run": lazy("pages.run.page", "RunPage", ["trial.input_search", "tensors.save"]),
-            "compare": lazy("pages.compare.page", "ComparePage", ["gui.state.exports"]),
-            "diagnose": lazy("pages.diagnose.page", "DiagnosePage", ["gui.state.exports", "diagnose.search"]),
+            "compare": lazy("pages.compare.page", "ComparePage", ["api.comparisons"]),
+            "diagnose": lazy("pages.diagnose.page", "DiagnosePage", ["api.exports", "api.diagnoses"]),
         }
-        self.imported_page = lazy("imported.page", "ImportedPage", ["report.replay"])
+        self.imported_page = lazy("imported.page", "ImportedPage", ["api.replays"])
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands, lambda: self.start_page("diagnose"))

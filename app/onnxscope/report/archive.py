@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from onnxscope.base import stored
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record, replace
+from onnxscope.diagnose.result import Diagnosis
 from onnxscope.model.external import external_files
 from onnxscope.model.read import read_model
 from onnxscope.report import render
 from onnxscope.report.masking import Masker
-from onnxscope.report.record import FORMAT_VERSION, Report, with_hash
+from onnxscope.report.record import Report, encode, with_hash
 from onnxscope.tensors import npy
 from onnxscope.tensors.data import Data
 from onnxscope.trial.recording import Timeline
@@ -40,22 +40,20 @@ def parts(
 ) -> list[Part]:
     """What goes in. The model and the user's tensors do only when asked for."""
     private = _model_parts(report) if with_model else []
-    made = report.diagnosis.files() if report.diagnosis and with_minimal else []
-    for label, path in made:
-        if Path(path).is_file() and Path(path).stem == (
-            "anonymized" if report.diagnosis and report.diagnosis.anonymized_model else "minimal"
-        ):
-            private.append(Part(Path(path).name, label, Path(path)))
+    if report.diagnosis and with_minimal:
+        private += _minimal_parts(report.diagnosis)
     if inputs:
         tensors = io.BytesIO()
         npy.write_npz(tensors, inputs)
         private.append(Part("inputs.npz", "Your input tensors", tensors.getvalue()))
     if report.has_supplied_inputs and not inputs:
         # The figures of an output can give away the input.
-        report = replace(report, outcome=replace(report.outcome, statistics=()))
+        report = replace(
+            report, outcome=replace(report.outcome, results=replace(report.outcome.results, statistics=()))
+        )
     masked = Masker.for_this_machine().record(replace(with_hash(report), model_location=""))
     markdown = render.markdown(masked, model_included=with_model, inputs_included=bool(inputs))
-    as_json = msgspec.json.format(stored.encode(replace(masked, log=()), FORMAT_VERSION)).decode()
+    as_json = msgspec.json.format(encode(replace(masked, log=()))).decode()
     return [
         Part("report.md", "Ready to paste into ONNX Runtime's bug form", markdown),
         Part("report.html", "The same, with the memory plot, for a browser", render.html(masked)),
@@ -95,6 +93,14 @@ def _model_parts(report: Report) -> list[Part]:
     data = [Part(f"model/{name}", "Its external data", file) for name, file in external_files(model).items()]
     name = model.path.name if model.binary == model.path else f"{model.path.stem}.onnx"
     return [Part(f"model/{name.encode(errors='replace').decode()}", "Your model", model.binary), *data]
+
+
+def _minimal_parts(diagnosis: Diagnosis) -> list[Part]:
+    chosen = (diagnosis.minimal_model, diagnosis.minimal_inputs)
+    if diagnosis.anonymized_model:
+        chosen = (diagnosis.anonymized_model, diagnosis.anonymized_inputs)
+    files = ((label, Path(path)) for label, path in diagnosis.files() if path in chosen)
+    return [Part(path.name, label, path) for label, path in files if path.is_file()]
 
 
 def _samples(timeline: Timeline) -> str:

@@ -3,27 +3,63 @@
 import csv
 import io
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
+from onnxscope.base.records import Record
 from onnxscope.base.text import markdown_text
 from onnxscope.compare import wording
-from onnxscope.compare.results import Comparison, Row
+from onnxscope.compare.results import Comparison, Divergence, Row
 from onnxscope.report.masking import Masker
+from onnxscope.tensors.figures import Agreement
 from onnxscope.tensors.save import as_text_cell
+from onnxscope.trial.outcome import NodeTime
+from onnxscope.trial.outcome_json import FlatOutcome, flatten
+from onnxscope.trial.timing import Latency
 
 
-def as_object(comparison: Comparison) -> dict[str, object]:
-    return {
-        "summary": " ".join(wording.conclusions(comparison)),
-        "results": [_row_object(row) for row in comparison.rows],
-        "baseline": comparison.baseline,
-        "unstable_outputs": comparison.unstable_outputs,
-        "random_nodes": comparison.random_nodes,
-        "first_divergence": comparison.divergence,
-    }
+class NoLatency(Record):
+    """Stands in for the latency of a setup that did not run."""
+
+    median: None = None
+    p95: None = None
+
+
+class RowJson(Record, kw_only=True):
+    """One setup of a comparison, as it is released."""
+
+    setup: dict[str, Any]
+    outcome: FlatOutcome
+    matches: bool | None
+    max_abs_diff: float | None
+    latency_ms: Latency | NoLatency
+    agreement: tuple[Agreement, ...]
+    profile: tuple[NodeTime, ...]
+
+
+class ComparisonJson(Record, kw_only=True):
+    """A comparison, as it is released."""
+
+    summary: str
+    results: tuple[RowJson, ...]
+    baseline: int | None
+    unstable_outputs: tuple[str, ...]
+    random_nodes: tuple[str, ...]
+    first_divergence: Divergence | None
+
+
+def as_json(comparison: Comparison) -> ComparisonJson:
+    return ComparisonJson(
+        summary=" ".join(wording.conclusions(comparison)),
+        results=tuple(map(_row_json, comparison.rows)),
+        baseline=comparison.baseline,
+        unstable_outputs=comparison.unstable_outputs,
+        random_nodes=comparison.random_nodes,
+        first_divergence=comparison.divergence,
+    )
 
 
 def check_format(path: Path) -> None:
@@ -38,26 +74,22 @@ def export(path: Path, comparison: Comparison) -> None:
         file.write(text.encode(errors="replace"))
 
 
-def _row_object(row: Row) -> dict[str, object]:
+def _row_json(row: Row) -> RowJson:
     setup = row.setup
-    return {
-        "setup": {
-            **msgspec.structs.asdict(setup),
-            "runtime": setup.runtime_in_use.name,
-            "provider": setup.provider_names[0],
-            "title": setup.title,
-        },
-        "outcome": row.outcome,
-        "matches": row.matches,
-        "max_abs_diff": row.max_abs_diff,
-        "latency_ms": row.outcome.latency_ms or {"median": None, "p95": None},
-        "agreement": row.agreements,
-        "profile": row.profile,
-    }
+    named = {"runtime": setup.runtime_in_use.name, "provider": setup.provider_names[0], "title": setup.title}
+    return RowJson(
+        setup=msgspec.structs.asdict(setup) | named,
+        outcome=flatten(row.outcome),
+        matches=row.matches,
+        max_abs_diff=row.max_abs_diff,
+        latency_ms=row.outcome.timing.latency_ms or NoLatency(),
+        agreement=row.agreements,
+        profile=row.profile,
+    )
 
 
 def _json(comparison: Comparison) -> str:
-    return msgspec.json.format(msgspec.json.encode(as_object(comparison))).decode() + "\n"
+    return msgspec.json.format(msgspec.json.encode(as_json(comparison))).decode() + "\n"
 
 
 def _markdown(comparison: Comparison) -> str:
@@ -94,9 +126,9 @@ def _csv(comparison: Comparison) -> str:
     for index, row in enumerate(comparison.rows):
         outcome = row.outcome
         words = [as_text_cell(cell) for cell in (row.setup.title, outcome.status, wording.cells(comparison, index)[2])]
-        figures = [outcome.load_seconds, *(getattr(outcome.latency_ms, name, None) for name in times)]
+        figures = [outcome.timing.load_seconds, *(getattr(outcome.timing.latency_ms, name, None) for name in times)]
         writer.writerow(
-            [*words, *figures, outcome.peak_memory_bytes, row.matches, row.max_abs_diff, as_text_cell(outcome.message)]
+            [*words, *figures, outcome.memory.peak_bytes, row.matches, row.max_abs_diff, as_text_cell(outcome.message)]
         )
     return text.getvalue()
 

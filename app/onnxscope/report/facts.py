@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from onnxscope.base.units import format_duration, format_size
-from onnxscope.explain.result import Explanation, Where
+from onnxscope.causes.blame import Where
+from onnxscope.explain.result import Explanation
 from onnxscope.process.frames import Frame
 from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.setup import OPTIONS
 
 if TYPE_CHECKING:
     from onnxscope.report.record import Report
@@ -19,39 +21,45 @@ _MOST_FRAMES = 64
 
 def outcome_facts(report: "Report") -> Facts:
     outcome = report.outcome
-    placement = ", ".join(f"{count:,} on {name}" for name, count in outcome.nodes_by_provider.items())
+    placement = ", ".join(f"{count:,} on {name}" for name, count in outcome.placement.nodes_by_provider.items())
     facts = [
         ("Status", outcome.status),
         ("Stage", f"{outcome.stage} ({outcome.phase})" if outcome.phase else outcome.stage),
-        ("Signal", outcome.signal),
+        ("Signal", outcome.failure.signal),
         ("Fault", fault_in_words(outcome)),
-        ("Signature", outcome.signature),
-        ("No native frames", outcome.why_no_frames),
-        ("C call", outcome.c_call),
-        ("Optimizer at work", outcome.optimizer),
-        ("Load time", outcome.load_seconds and format_duration(outcome.load_seconds)),
-        ("First run", format_duration(outcome.run_seconds[0]) if outcome.run_seconds else None),
-        ("Latency", outcome.latency_ms if len(outcome.run_seconds) > 1 else None),
-        ("Inputs tried", outcome.attempts > 1 and outcome.attempts),
-        ("Peak memory", format_size(outcome.peak_memory_bytes)),
-        ("Peak GPU memory", outcome.peak_gpu_bytes and format_size(outcome.peak_gpu_bytes)),
+        ("Signature", outcome.failure.signature),
+        *(
+            (f"Known fault ({fault.confidence})", f"{fault.title}: {fault.source}")
+            for fault in outcome.failure.known_faults
+        ),
+        ("No native frames", outcome.failure.why_no_frames),
+        ("C call", outcome.failure.c_call),
+        ("Optimizer at work", outcome.failure.optimizer),
+        ("Load time", outcome.timing.load_seconds and format_duration(outcome.timing.load_seconds)),
+        ("First run", format_duration(outcome.timing.run_seconds[0]) if outcome.timing.run_seconds else None),
+        ("Latency", outcome.timing.latency_ms if len(outcome.timing.run_seconds) > 1 else None),
+        ("Inputs tried", outcome.results.attempts > 1 and outcome.results.attempts),
+        ("Peak memory", format_size(outcome.memory.peak_bytes)),
+        ("Peak GPU memory", outcome.memory.peak_gpu_bytes and format_size(outcome.memory.peak_gpu_bytes)),
         ("Nodes", placement),
-        ("Fell back", ", ".join(f"{name} × {count:,}" for name, count in outcome.fallback_operators.items())),
-        *((f"{title_of(name)} unused", reason) for name, reason in outcome.unused_providers.items()),
+        ("Fell back", ", ".join(f"{name} × {count:,}" for name, count in outcome.placement.fallback_operators.items())),
+        *((f"{title_of(name)} unused", reason) for name, reason in outcome.placement.unused_providers.items()),
     ]
     return [(label, str(value)) for label, value in facts if value]
 
 
 def fault_in_words(outcome: Outcome) -> str:
-    address = "" if outcome.fault_address is None else f"at {outcome.fault_address:#x}"
-    return " ".join(filter(None, (outcome.fault_meaning, address)))
+    address = "" if outcome.failure.fault_address is None else f"at {outcome.failure.fault_address:#x}"
+    return " ".join(filter(None, (outcome.failure.fault_meaning, address)))
 
 
 def stacks(outcome: Outcome) -> dict[str, tuple[Frame, ...]]:
     """The backtrace or the samples, by title."""
-    if outcome.samples:
-        return {f"Where it was, sample {number}": frames for number, frames in enumerate(outcome.samples[:5], 1)}
-    return {"Native backtrace": outcome.backtrace} if outcome.backtrace else {}
+    if outcome.failure.samples:
+        return {
+            f"Where it was, sample {number}": frames for number, frames in enumerate(outcome.failure.samples[:5], 1)
+        }
+    return {"Native backtrace": outcome.failure.backtrace} if outcome.failure.backtrace else {}
 
 
 def frame_rows(frames: Sequence[Frame]) -> list[tuple[str, str, str]]:
@@ -61,7 +69,9 @@ def frame_rows(frames: Sequence[Frame]) -> list[tuple[str, str, str]]:
     shown = frames[: last + 1 if is_python else None][:_MOST_FRAMES]
     rows = [(str(number), frame.place or "?", frame.hint or "") for number, frame in enumerate(shown)]
     more = len(frames) - len(shown)
-    return rows + [("", f"and {more:,} more{', of Python' * is_python}", "")] * bool(more)
+    if more:
+        rows.append(("", f"and {more:,} more, of Python" if is_python else f"and {more:,} more", ""))
+    return rows
 
 
 def build_ids(frames: Sequence[Frame]) -> Facts:
@@ -81,23 +91,15 @@ def stack_text(frames: Sequence[Frame]) -> str:
 def setup_facts(report: "Report") -> Facts:
     setup, limits, runtime = report.setup, report.limits, report.setup.runtime_in_use
     return [
-        ("ONNX Runtime", report.outcome.runtime_version or "unknown"),
+        ("ONNX Runtime", report.outcome.runtime.version or "unknown"),
         (
             "Runtime",
             f"the library {runtime.path}, through the C API"
             if runtime.library
-            else f"{report.outcome.runtime_package}, {runtime.kind}",
+            else f"{report.outcome.runtime.package}, {runtime.kind}",
         ),
         ("Providers", setup.providers_title),
-        ("Optimization level", setup.opt_level),
-        ("Disabled optimizers", ", ".join(setup.disabled_optimizers) or "none"),
-        ("Threads", str(setup.threads or "automatic")),
-        ("Memory arena", "on" if setup.arena else "off"),
-        ("Memory pattern", "on" if setup.memory_pattern else "off"),
-        ("Custom operators", ", ".join(setup.custom_op_libraries) or "none"),
-        ("Loaded from", "bytes" if setup.from_bytes else "path"),
-        ("Profiling", "on" if setup.profile else "off"),
-        *[("Emulated CPU", setup.cpu or "")] * bool(setup.cpu),
+        *((option.label.replace("&", ""), option.text(getattr(setup, option.field)) or "none") for option in OPTIONS),
         ("Limits", f"{limits.timeout:g} s, {format_size(limits.memory or 0)}"),
     ]
 
@@ -118,19 +120,19 @@ def system_facts(system: "System") -> Facts:
     ]
 
 
-def log_facts(told: Explanation) -> Facts:
+def log_facts(explanation: Explanation) -> Facts:
     facts = {
-        "Read as": told.layout if told.failed else "",
-        "Signal": told.signal,
-        "Fault address": "" if told.fault_address is None else f"{told.fault_address:#x}",
-        "Died in": "" if told.where is Where.UNKNOWN else told.where.words,
-        "Stage": told.stage,
-        "Architecture": told.architecture,
-        "System": told.os,
-        "Device": told.device,
-        "CPU": told.cpu,
-        "Features": " ".join(told.features),
-        "ONNX Runtime": told.runtime_version,
-        "Provider": title_of(told.provider),
+        "Read as": explanation.layout if explanation.failed else "",
+        "Signal": explanation.signal,
+        "Fault address": "" if explanation.fault_address is None else f"{explanation.fault_address:#x}",
+        "Died in": "" if explanation.where is Where.UNKNOWN else explanation.where.words,
+        "Stage": explanation.stage,
+        "Architecture": explanation.architecture,
+        "System": explanation.os,
+        "Device": explanation.device,
+        "CPU": explanation.cpu,
+        "Features": " ".join(explanation.features),
+        "ONNX Runtime": explanation.runtime_version,
+        "Provider": title_of(explanation.provider),
     }
     return [(label, value) for label, value in facts.items() if value]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import home, writing
+from onnxscope.base.files import home, reading, writing
 from onnxscope.base.records import Record, replace
 from onnxscope.base.units import MB
-from onnxscope.report.record import FORMAT_VERSION, Report, with_hash
+from onnxscope.report.record import FORMAT_VERSION, Report, decode, encode, with_hash
 from onnxscope.trial.outcome import Status
 
 if TYPE_CHECKING:
@@ -62,7 +62,8 @@ def remember(report: Report, supplied: "Mapping[str, Data]") -> Report:
         # Hashing reads the whole model. A failure pays now, as its model may soon be edited; others at export.
         report = with_hash(report)
     path = _folder() / f"{report.created:%Y%m%d-%H%M%S-%f}-{os.urandom(2).hex()}-{kind}.json"
-    stored.save(path, report, FORMAT_VERSION)
+    with writing(path, make_folder=True) as file:
+        file.write(encode(report))
     if supplied and kind == "failed":
         from onnxscope.tensors import npy
 
@@ -100,7 +101,9 @@ def grouped(listed: list[Entry]) -> list[Entry]:
 def recall(entry: Entry) -> "tuple[Report, Mapping[str, Data]]":
     from onnxscope.tensors import npy
 
-    report = stored.load(_folder() / f"{entry.id}.json", Report, FORMAT_VERSION)
+    path = _folder() / f"{entry.id}.json"
+    with reading(path) as file:
+        report = decode(file.read(), str(path))
     tensors = _folder() / f"{entry.id}.npz"
     if not tensors.exists():
         return report, {}

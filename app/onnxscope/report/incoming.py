@@ -57,10 +57,12 @@ def kind_of(path: Path) -> Kind:
     return Kind.LOG
 
 
-def read_report_or_log(path: Path, stop: StopToken | None = None) -> "ImportedReport | Explanation":
+def read_report_or_log(
+    path: Path, stop: StopToken | None = None, encoding: str | None = None
+) -> "ImportedReport | Explanation":
     """Open a file as what `kind_of` takes it for. Raises `UserError`, or `CancelledError` once `stop` is set."""
     # Late: a model needs neither.
     from onnxscope.explain.reading import explain_file
     from onnxscope.report.opening import open_report
 
-    return open_report(path) if kind_of(path) is Kind.REPORT else explain_file(path, stop)
+    return open_report(path) if kind_of(path) is Kind.REPORT else explain_file(path, stop, encoding)

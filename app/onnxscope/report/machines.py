@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from onnxscope.base.records import Record
+from onnxscope.base.records import Record, replace
 from onnxscope.base.text import markdown_text
 from onnxscope.base.units import listed
 from onnxscope.explain.result import Explanation
@@ -52,35 +52,37 @@ class MachineRow(Record, kw_only=True):
         return [fact or "–" for fact in facts]
 
 
-def machine_of(source: str, told: ImportedReport | Explanation) -> MachineRow:
-    if isinstance(told, Explanation):
-        trouble = "fell back" if told.fell_back and not told.frames else "backtrace" if told.frames else "error"
+def machine_of(source: str, content: ImportedReport | Explanation) -> MachineRow:
+    if isinstance(content, Explanation):
+        trouble = "fell back" if content.fell_back else "error"
+        if content.frames:
+            trouble = "backtrace"
         return MachineRow(
             source=source,
-            result=(told.signal or trouble) if told.failed else "no failure seen",
-            failed=told.failed,
-            os=told.os,
-            architecture=told.architecture or "",
-            cpu=told.cpu or told.device,
-            features=told.features,
-            runtime=told.runtime_version,
-            provider=title_of(told.provider),
+            result=(content.signal or trouble) if content.failed else "no failure seen",
+            failed=content.failed,
+            os=content.os,
+            architecture=content.architecture or "",
+            cpu=content.cpu or content.device,
+            features=content.features,
+            runtime=content.runtime_version,
+            provider=title_of(content.provider),
         )
-    report = told.report
+    report = content.report
     outcome, system, emulated = report.outcome, report.system, report.setup.cpu
     status = report.diagnosis.status if report.diagnosis else outcome.status
     return MachineRow(
         source=source,
-        result=outcome.achievement if status == Status.OK else outcome.signal or status.replace("_", " "),
+        result=outcome.achievement if status == Status.OK else outcome.failure.signal or status.replace("_", " "),
         failed=status not in (Status.OK, Status.CANCELLED),
         os=system.os_version.partition(", kernel")[0],
         architecture=_ARCHITECTURES.get(system.architecture.lower(), system.architecture.lower()),
         cpu=f"{emulated} (emulated)" if emulated else system.cpu,
         features=() if emulated else system.cpu_features,
-        runtime=outcome.runtime_version or "",
+        runtime=outcome.runtime.version or "",
         provider=report.setup.providers_title,
         model=f"{report.model_name} ({(report.model_sha256 or '?')[:8]})",
-        options=", ".join(words for words in report.setup.changes() if "emulated" not in words) or "as by default",
+        options=", ".join(replace(report.setup, cpu=None).changes()) or "as by default",
     )
 
 
@@ -103,10 +105,13 @@ def what_the_failing_share(machines: Sequence[MachineRow]) -> list[str]:
         for field, value in values.items()
         if (others := {getattr(entry, field) for entry in working} - {""}) and value not in others
     ]
-    found_apart = [f"{subject} {listed(apart, 8)}, unlike the working ones."] * bool(apart)
-    found_apart += _features_apart(failing, working, subject)
-    nothing = ["Nothing that is known sets the failing ones apart from the working ones."]
-    return (found_apart or nothing) + [_FROM_A_PHONE] * any("SIGILL" in m.result and not m.features for m in failing)
+    sentences = [f"{subject} {listed(apart, 8)}, unlike the working ones."] if apart else []
+    sentences += _features_apart(failing, working, subject)
+    if not sentences:
+        sentences.append("Nothing that is known sets the failing ones apart from the working ones.")
+    if any(entry.result == "SIGILL" and not entry.features for entry in failing):
+        sentences.append(_FROM_A_PHONE)
+    return sentences
 
 
 def as_markdown(machines: Sequence[MachineRow]) -> str:

@@ -16,7 +16,8 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.text import decode, printable, quoted, shorten
 from onnxscope.base.units import GB, MB, format_size
 from onnxscope.model.external import locate
-from onnxscope.report.record import FORMAT_VERSION, LOG_LINES_KEPT, Report
+from onnxscope.report import record
+from onnxscope.report.record import LOG_LINES_KEPT, Report
 from onnxscope.trial.recording import MAX_SAMPLES, Timeline
 
 LARGEST_RECORD, LARGEST_LOG, MOST_GROWTH = 32 * MB, 96 * MB, 1 * GB
@@ -101,7 +102,7 @@ def _check_size(size: int, most: int, name: str) -> None:
 
 def _decoded(content: bytes, name: str) -> Report:
     try:
-        report = stored.decode(decode(content).encode(errors="replace"), Report, FORMAT_VERSION, name)
+        report = record.decode(decode(content).encode(errors="replace"), name)
     except stored.NewerFormatError:
         raise
     except UserError as error:

@@ -43,7 +43,8 @@ def lay_out(timeline: Timeline) -> Plot:
     bands = []
     for period in timeline.periods():
         left, width = at(period.start, 0).x, round(at(period.end, 0).x - at(period.start, 0).x, 1)
-        bands.append(Band(left, width, period.stage, period.label * (width > len(period.label) * _LETTER_WIDTH)))
+        label_fits = width > len(period.label) * _LETTER_WIDTH
+        bands.append(Band(left, width, period.stage, period.label if label_fits else ""))
     return Plot(
         curve=" ".join(f"{point.x},{point.y}" for point in (at(*sample) for sample in timeline.samples)),
         bands=bands,

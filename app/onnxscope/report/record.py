@@ -5,8 +5,12 @@ import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
+import msgspec
+
+from onnxscope.base import stored
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
 from onnxscope.base.records import Record, replace
@@ -20,11 +24,12 @@ from onnxscope.model.summary import Summary
 from onnxscope.report.system import System, this_system
 from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.outcome_json import flatten, outcome_from_json
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.remedy import Remedy, remedy_for
 from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import Limits, Setup
-from onnxscope.trial.verdict import with_optimizer_named
+from onnxscope.trial.wording import with_optimizer_named
 
 FORMAT_VERSION = 1
 LOG_LINES_KEPT = 20_000
@@ -32,6 +37,8 @@ _LONGEST_METADATA = 2_000
 
 
 class Report(Record, kw_only=True):
+    """A trial written down. `encode` and `decode` give and take its stored form."""
+
     created: datetime
     outcome: Outcome
     setup: Setup
@@ -77,6 +84,24 @@ class Report(Record, kw_only=True):
         return any(feed.recipe is None for feed in self.feeds or ())
 
 
+class _StoredReport(Report, kw_only=True):
+    outcome: dict[str, Any]  # type: ignore[assignment]
+
+
+def encode(report: Report) -> bytes:
+    """As JSON, in which the outcome is flat."""
+    return stored.encode(replace(report, outcome=flatten(report.outcome)), FORMAT_VERSION)
+
+
+def decode(data: bytes, name: str) -> Report:
+    """Raises `UserError`, which names the file `name`, if it is damaged or of a later format."""
+    found = stored.decode(data, _StoredReport, FORMAT_VERSION, name)
+    try:
+        return Report(**{**msgspec.structs.asdict(found), "outcome": outcome_from_json(found.outcome)})
+    except msgspec.ValidationError as error:
+        raise UserError(f"{name} is damaged: {error}.", "Restore it from a copy, or delete it.") from error
+
+
 def report_of(trial: Trial, inspection: Inspection) -> Report:
     """Write a trial down, with the model's figures and this machine's."""
     outcome, inputs = trial.outcome, trial.inputs
@@ -86,13 +111,13 @@ def report_of(trial: Trial, inspection: Inspection) -> Report:
         created=datetime.now(UTC),
         outcome=outcome,
         setup=replace(trial.setup, runtime=trial.setup.runtime_in_use),
-        limits=Limits(trial.limits.timeout, outcome.memory_limit_bytes),
+        limits=Limits(trial.limits.timeout, outcome.memory.limit_bytes),
         feeds=inputs.feeds if inputs else None,
         sizes=inputs.sizes if inputs else (),
         model=replace(summary, metadata=metadata),
         model_location=quote(bytes(trial.model.path)),
         model_stamp=trial.model.stamp,
-        findings=inspection.for_runtime(outcome.runtime_version).findings,
+        findings=inspection.for_runtime(outcome.runtime.version).findings,
         system=this_system(),
         timeline=trial.recording.timeline(),
         log=tuple(trial.recording.last_lines(LOG_LINES_KEPT)),
@@ -101,12 +126,13 @@ def report_of(trial: Trial, inspection: Inspection) -> Report:
 
 def diagnosed_report(first: Trial, diagnosis: Diagnosis, inspection: Inspection) -> Report:
     """The report of the trial that reproduced a fault, with what the search went on to find."""
-    if len(diagnosis.optimizers) == 1 and not first.outcome.optimizer:
+    if len(diagnosis.optimizers) == 1:
         first = replace(first, outcome=with_optimizer_named(first.outcome, diagnosis.optimizers[0]))
     return replace(report_of(first, inspection), diagnosis=diagnosis)
 
 
 def with_hash(report: Report) -> Report:
+    """With the model's SHA-256, if the file is still the one that was tried."""
     if report.model_sha256 or not report.model_is_unchanged:
         return report
     try:

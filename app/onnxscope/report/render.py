@@ -29,7 +29,7 @@ def markdown(report: Report, *, model_included: bool, inputs_included: bool) -> 
         log="\n".join(shorten(line, 600) for line in report.log[-_LOG_LINES_IN_MARKDOWN:]),
         architecture=_ARCHITECTURES.get(report.system.architecture.lower(), "Other / Unknown"),
         requirement=re.sub(
-            r"[^\w.=-]", "", f"{report.outcome.runtime_package}=={report.outcome.runtime_version or ''}".rstrip("=")
+            r"[^\w.=-]", "", f"{report.outcome.runtime.package}=={report.outcome.runtime.version or ''}".rstrip("=")
         ),
         model_included=model_included,
         inputs_included=inputs_included,
@@ -96,7 +96,7 @@ def _literal(value: object) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(f'{_literal(key)}: {_literal(item)}' for key, item in value.items())}}}"
     if isinstance(value, tuple):
-        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+        return f"({_literal(value[0])},)" if len(value) == 1 else f"({', '.join(map(_literal, value))})"
     if isinstance(value, float) and repr(value) in ("nan", "inf", "-inf"):
         return f"float('{value}')"
     return ascii(str(value) if isinstance(value, str) else value)

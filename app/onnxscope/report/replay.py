@@ -10,6 +10,7 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, quoted
 from onnxscope.base.units import listed
+from onnxscope.causes.parsing import fingerprint
 from onnxscope.diagnose.result import WRONG_RESULT
 from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
@@ -22,7 +23,6 @@ from onnxscope.tensors.data import Data
 from onnxscope.tensors.fit import fit
 from onnxscope.tensors.inputs import Inputs, Request, Supplied, make, supplied_feed
 from onnxscope.tensors.recipe import Feed
-from onnxscope.trial import ort_errors
 from onnxscope.trial.outcome import Outcome, Status
 from onnxscope.trial.run import run_trial
 from onnxscope.trial.setup import Limits, Setup
@@ -37,7 +37,13 @@ _ON_OTHER_SYSTEMS = {
 }
 
 
+class ModelNotInReportError(UserError):
+    """The replay needs a model from the user."""
+
+
 class Replayed(Record):
+    """A replay's report, and how it compares with the recorded trial."""
+
     report: Report
     supplied: dict[str, Data]
     same: bool
@@ -46,18 +52,18 @@ class Replayed(Record):
     """How this trial departs from the recorded one."""
 
 
-def own_model(received: ImportedReport) -> str | None:
+def own_model(imported: ImportedReport) -> str | None:
     """The model that the zip holds: the reporter's, or else a diagnosis's minimal one."""
-    name = received.report.model_name
+    name = imported.report.model_name
     candidates = (f"model/{name}", f"model/{Path(name).stem}.onnx", "minimal.onnx", "anonymized.onnx")
-    return next((entry for entry in candidates if entry in received.files), None)
+    return next((entry for entry in candidates if entry in imported.files), None)
 
 
 class Replay:
     """`setup` and `limits` begin as the recorded ones, made safe. The user may change them before `run`."""
 
-    def __init__(self, received: ImportedReport, model: Path | None) -> None:
-        self._received, self._recorded, self._folder = received, received.report, scratch.new_folder()
+    def __init__(self, imported: ImportedReport, model: Path | None) -> None:
+        self._imported, self._recorded, self._folder = imported, imported.report, scratch.new_folder()
         self.setup, self._differences = trust.safe_setup(self._recorded)
         self.limits: Limits = trust.safe_limits(self._recorded)
         self._recorded_setup: Setup = self.setup
@@ -79,11 +85,11 @@ class Replay:
     def _checked_model(self) -> Path:
         recorded, path = self._recorded, self._given
         if path is None:
-            if not (own := own_model(self._received)):
+            if not (own := own_model(self._imported)):
                 problem = f"The report does not hold its model, {quoted(recorded.model_name)}."
-                raise UserError(problem, "Ask for that file, and name it with --model.")
-            beside = [name for name in self._received.files if name.startswith("model/")]
-            unpack(self._received, beside if own in beside else [own], self._folder)
+                raise ModelNotInReportError(problem, "Ask for that file, and name it with --model.")
+            beside = [name for name in self._imported.files if name.startswith("model/")]
+            unpack(self._imported, beside if own in beside else [own], self._folder)
             path = self._folder / own
             if own not in beside:
                 self._differences.append("It ran the minimal model of the report's diagnosis, not the whole model.")
@@ -108,7 +114,8 @@ class Replay:
         is_changed = bool(wanted.supplied or wanted.fills or wanted.dims or wanted.seed)
         if recorded.feeds is None and recorded.outcome.worked and not is_changed:
             return None
-        self._differences += ["Some inputs are yours, and not the recorded ones."] * is_changed
+        if is_changed:
+            self._differences.append("Some inputs are yours, and not the recorded ones.")
         supplied = {**self._attached(model), **wanted.supplied}
         missing = [feed.name for feed in feeds or () if not feed.recipe and feed.name not in supplied]
         if missing:
@@ -122,16 +129,16 @@ class Replay:
         return Plan(planner, request)
 
     def _attached(self, model: Model) -> dict[str, Supplied]:
-        if self._tensors not in self._received.files:
+        if self._tensors not in self._imported.files:
             return {}
-        unpack(self._received, [self._tensors], self._folder)
+        unpack(self._imported, [self._tensors], self._folder)
         arrays = npy.read_npz(self._folder / self._tensors)
         found = ((value, npy.gather(value.name, arrays)) for value in model.graph.inputs)
         return {value.name: Supplied(fit(data, value), "from the report") for value, data in found if data is not None}
 
     def _how_the_setup_differs(self, here: Report) -> list[str]:
         there, found = self._recorded, []
-        releases = [f"{report.outcome.runtime_package} {report.outcome.runtime_version}" for report in (there, here)]
+        releases = [f"{report.outcome.runtime.package} {report.outcome.runtime.version}" for report in (there, here)]
         if releases[0] != releases[1]:
             found.append(f"It was recorded on {releases[0]}, and ran on {releases[1]}.")
         elif there.setup.runtime_in_use.library and not self.setup.runtime_in_use.library:
@@ -159,17 +166,20 @@ def _exactly(feeds: tuple[Feed, ...], supplied: dict[str, Supplied]) -> Inputs:
 
 def _judged(there: Outcome, here: Outcome) -> tuple[bool, str]:
     def kind(outcome: Outcome) -> tuple[object, ...]:
-        error = ort_errors.fingerprint(outcome.error or "") if outcome.status is Status.ERROR else ""
-        signal = _ON_OTHER_SYSTEMS.get(outcome.signal or "", outcome.signal)
+        error = fingerprint(outcome.failure.error or "") if outcome.status is Status.ERROR else ""
+        signal = _ON_OTHER_SYSTEMS.get(outcome.failure.signal or "", outcome.failure.signal)
         return outcome.status, outcome.worked or outcome.stage, signal, error
 
     if here.status is Status.CANCELLED:
         return False, "The replay was stopped."
     if kind(there) != kind(here):
         return False, "It does not happen here." if here.ok else "Something else happens here."
-    builds = [{frame.build_id for frame in entry.backtrace if frame.in_onnxruntime} - {None} for entry in (there, here)]
-    if not (there.signature and here.signature and builds[0] & builds[1]):
+    builds = [
+        {frame.build_id for frame in entry.failure.backtrace if frame.in_onnxruntime} - {None}
+        for entry in (there, here)
+    ]
+    if not (there.failure.signature and here.failure.signature and builds[0] & builds[1]):
         return True, "The same thing happens here."
-    if there.signature == here.signature:
+    if there.failure.signature == here.failure.signature:
         return True, "The same thing happens here, at the same place in ONNX Runtime."
     return False, "It crashes here too, but at another place in ONNX Runtime."

@@ -38,7 +38,7 @@ def plan(report: Report) -> ScriptInputs:
 
 
 def plugins_used(report: Report) -> list[str]:
-    return [name for name in report.setup.provider_names if name in report.outcome.plugin_providers]
+    return [name for name in report.setup.provider_names if name in report.outcome.runtime.plugin_providers]
 
 
 def _packing(dtype: str) -> tuple[int, int, str]:

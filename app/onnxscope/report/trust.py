@@ -7,11 +7,11 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
 from onnxscope.base.units import MB, listed
-from onnxscope.process.emulator import known_cpu
 from onnxscope.process.memory import spare_memory
 from onnxscope.report.record import Report
 from onnxscope.runtimes import registry
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind, bundled
+from onnxscope.trial.option_kinds import PLAIN_WORD
 from onnxscope.trial.setup import Limits, Provider, Setup
 
 LONGEST_TIMEOUT = 600
@@ -21,23 +21,22 @@ _HARMLESS_OPTION = re.compile(
     r"device_(id|type)|precision|num_(of_threads|streams)|intra_op_num_threads|gpu_mem_limit|arena_extend_strategy"
     r"|cudnn_conv\w+|use_tf32|prefer_nhwc|trt_(fp16|bf16)_enable|ModelFormat|MLComputeUnits|preferredLayout"
 )
-_WORD = re.compile(r"[\w:,.-]{0,80}", re.ASCII)
 
 
 def official_release(report: Report) -> str | None:
     """What to install for the recorded runtime, if its makers publish it."""
-    requirement = f"{report.outcome.runtime_package}=={report.outcome.runtime_version}"
+    requirement = f"{report.outcome.runtime.package}=={report.outcome.runtime.version}"
     return requirement if _OFFICIAL.fullmatch(requirement) else None
 
 
 def installed_release(report: Report, known: Sequence[Runtime] = ()) -> Runtime | None:
     """It goes by package and version alone, never by the report's path."""
-    wanted = (report.outcome.runtime_package, report.outcome.runtime_version)
+    wanted = (report.outcome.runtime.package, report.outcome.runtime.version)
     releases = (
         entry for entry in known or registry.known() if entry.kind in (RuntimeKind.BUNDLED, RuntimeKind.MANAGED)
     )
     matching = [entry for entry in releases if (entry.package, entry.version) == wanted]
-    needs_plugins = any(name in report.outcome.plugin_providers for name in report.setup.provider_names)
+    needs_plugins = any(name in report.outcome.runtime.plugin_providers for name in report.setup.provider_names)
     return min(matching, key=lambda entry: needs_plugins and not entry.plugins, default=None)
 
 
@@ -47,7 +46,7 @@ def safe_setup(report: Report) -> tuple[Setup, list[str]]:
     providers = tuple(
         Provider(entry.name, {key: value for key, value in entry.options.items() if _is_harmless(key, value)})
         for entry in recorded.providers
-        if _WORD.fullmatch(entry.name)
+        if PLAIN_WORD.fullmatch(entry.name)
     )
     options = [
         key for entry in recorded.providers for key, value in entry.options.items() if not _is_harmless(key, value)
@@ -56,22 +55,16 @@ def safe_setup(report: Report) -> tuple[Setup, list[str]]:
         left_out.append(
             f"Provider options that may name a file were left out: {listed(list(map(quoted, options)), 5)}."
         )
-    if recorded.custom_op_libraries:
-        left_out.append("The custom-operator library that the report names was not loaded.")
-    try:
-        cpu = recorded.cpu and known_cpu(recorded.cpu)
-    except UserError as error:
-        cpu = None
-        left_out.append(f"The recorded CPU was not emulated. {error}")
-    setup = replace(
-        recorded,
-        runtime=installed_release(report) or bundled(),
-        providers=providers,
-        disabled_optimizers=tuple(filter(_WORD.fullmatch, recorded.disabled_optimizers)),
-        threads=min(max(recorded.threads, 0), 256),
-        custom_op_libraries=(),
-        cpu=cpu,
-    )
+    setup = Setup(runtime=installed_release(report) or bundled(), providers=providers)
+    for option, value in recorded.changed_options():
+        try:
+            safe = option.trusted(value)
+        except UserError as error:
+            left_out.append(f"The recorded --{option.flag} was left out. {error}")
+            continue
+        setup = replace(setup, **{option.field: safe})
+        if safe != value:
+            left_out.append(f"What is not safe to take from a report was left out of the recorded --{option.flag}.")
     return setup, left_out
 
 
@@ -82,4 +75,4 @@ def safe_limits(report: Report) -> Limits:
 
 
 def _is_harmless(key: str, value: str) -> bool:
-    return bool(_HARMLESS_OPTION.fullmatch(key) and _WORD.fullmatch(value))
+    return bool(_HARMLESS_OPTION.fullmatch(key) and PLAIN_WORD.fullmatch(value))

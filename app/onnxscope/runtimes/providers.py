@@ -15,11 +15,28 @@ class KnownProvider(Record):
     build_flag: str | None = None
     library: str | None = None
     """The part of `onnxruntime_providers_*` that names its own library, if it has one."""
+    system: str | None = None
+    """The only one that has it."""
 
     @property
     def how_to_get(self) -> str:
-        ways = [self.package and f"the runtime {self.package}", self.build_flag and f"a build with {self.build_flag}"]
-        return f"Use {', or '.join(filter(None, ways))}." if any(ways) else ""
+        ways = []
+        if self.package:
+            ways.append(f"the runtime {self.package}")
+        if self.build_flag:
+            ways.append(f"a build with {self.build_flag}")
+        if not ways:
+            return ""
+        return f"On {self.system}, use {', or '.join(ways)}." if self.system else f"Use {', or '.join(ways)}."
+
+
+class ProviderState(Record):
+    """Whether a provider ran a test model, and if not why."""
+
+    name: str
+    usable: bool
+    reason: str
+    in_build: bool = True
 
 
 KNOWN = {
@@ -33,12 +50,12 @@ KNOWN = {
         "OpenVINO": KnownProvider("OpenVINO", "onnxruntime-openvino", "--use_openvino", "openvino"),
         "Dnnl": KnownProvider("oneDNN", None, "--use_dnnl", "dnnl"),
         "Xnnpack": KnownProvider("XNNPACK", None, "--use_xnnpack"),
-        "Dml": KnownProvider("DirectML", "onnxruntime-directml (Windows)", "--use_dml"),
-        "CoreML": KnownProvider("CoreML", "onnxruntime for macOS", "--use_coreml"),
+        "Dml": KnownProvider("DirectML", "onnxruntime-directml", "--use_dml", system="Windows"),
+        "CoreML": KnownProvider("CoreML", "onnxruntime", "--use_coreml", system="macOS"),
         "QNN": KnownProvider("QNN", "onnxruntime-qnn", "--use_qnn", "qnn"),
         "MIGraphX": KnownProvider("MIGraphX", "onnxruntime-migraphx", "--use_migraphx", "migraphx"),
         "ROCM": KnownProvider("ROCm", "onnxruntime-rocm", "--use_rocm", "rocm"),
-        "Nnapi": KnownProvider("NNAPI", None, "--use_nnapi (Android)"),
+        "Nnapi": KnownProvider("NNAPI", None, "--use_nnapi", system="Android"),
         "VitisAI": KnownProvider("VitisAI", None, "--use_vitisai", "vitisai"),
         "CANN": KnownProvider("CANN", "onnxruntime-cann", "--use_cann", "cann"),
         "ACL": KnownProvider("ACL", None, "--use_acl"),

@@ -1,17 +1,15 @@
 """Looking inside a run: any tensor's value, every tensor's shape, the profile and the optimized graph."""
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from onnxscope.base import scratch
-from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.units import MB, counted
 from onnxscope.model.graph import Model, Node
-from onnxscope.model.order import in_order
 from onnxscope.model.read import read_model
 from onnxscope.model.rewrite.cut import cut_model, plan_cut
 from onnxscope.model.shapes import known_types
@@ -20,8 +18,8 @@ from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data, describe
 from onnxscope.tensors.save import save
 from onnxscope.tensors.statistics import measure, tensors_in
-from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
-from onnxscope.trial.run import run_trial, run_trial_in
+from onnxscope.trial.outcome import NodeTime, Stage, Status
+from onnxscope.trial.run import require_success, run_trial, run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
 
@@ -42,7 +40,7 @@ def next_batch_size(count: int, bytes_seen: int) -> int:
 
 def tensors_of(model: Model) -> list[tuple[str, Node]]:
     """The tensors that the main graph computes and uses, in order, each with its node."""
-    nodes = in_order(model.graph)
+    nodes = model.graph.index.topological_order()
     used = {name for node in nodes for name in node.all_inputs()} | {value.name for value in model.graph.outputs}
     return [(name, node) for node in nodes for name in node.outputs if name in used and not node.constant]
 
@@ -57,7 +55,7 @@ class Observer:
         """The inputs of a plan, after the search."""
         trial = run_trial(self.model, self._setup, self._limits, plan, stop=self._stop)
         if trial.inputs is None or trial.outcome.status is Status.CANCELLED:
-            _insist(trial.outcome)
+            require_success(trial.outcome)
         return trial.inputs.values if trial.inputs else {}
 
     def values(self, inputs: Mapping[str, Data], names: Sequence[str]) -> Mapping[str, Data]:
@@ -65,16 +63,16 @@ class Observer:
         there = {*inputs, *(value.name for value in self.model.graph.outputs)}
         exposed = [name for name in names if name not in there]
         trial = run_trial(self.model, self._setup, self._limits, inputs, stop=self._stop, exposed=exposed)
-        _insist(trial.outcome)
+        require_success(trial.outcome)
         return {**{name: inputs[name] for name in names if name in inputs}, **trial.outputs}
 
     def scan_tensors(self, inputs: Mapping[str, Data]) -> Iterator[dict[str, TensorScan]]:
         """Every tensor of the main graph, a batch at a time."""
-        yield {name: _seen(name, data) for name, data in inputs.items()}
+        yield {name: _scan(name, data) for name, data in inputs.items()}
         names, start, count = [name for name, _ in tensors_of(self.model)], 0, 4 * FIRST_BATCH_SIZE
         while batch := names[start : start + count]:
             values = self.values(inputs, batch)
-            found = {name: _seen(name, values[name]) for name in batch}
+            found = {name: _scan(name, values[name]) for name in batch}
             yield found
             start, count = start + count, next_batch_size(count, sum(seen.size for seen in found.values()))
 
@@ -86,15 +84,16 @@ class Observer:
                 outcome = run_trial_in(session, inputs, repeats=2).outcome
             if outcome.stage is Stage.RUN:
                 break
-        return _insist(outcome).profile
+        return require_success(outcome).timing.profile
 
     def optimized(self) -> Model:
         folder = scratch.new_folder()
         with self._session(keep_optimized=True) as session:
-            _insist(session.load())
-            for file in session.worker.folder.glob("optimized.*"):
-                shutil.move(file, folder)
-        return read_model(folder / "optimized.onnx")
+            require_success(session.load())
+            optimized = session.optimized_model(move_to=folder)
+        if optimized is None:
+            raise UserError("ONNX Runtime saved no optimized graph.", "Use the .onnx original, on the CPU.")
+        return optimized
 
     def save_cut(self, nodes: Sequence[Node], plan: Plan, path: Path) -> str:
         """Save the nodes as a model, and beside it the inputs that reach them. Returns what was done, in words."""
@@ -117,13 +116,8 @@ class Observer:
 
     def _reaching(self, names: Sequence[str], inputs: Mapping[str, Data]) -> Mapping[str, Data]:
         """Only what lies upstream is run, since the selection may be the very part that fails."""
-        producers = {name: node for node in self.model.graph.nodes for name in node.outputs}
-        upstream, pending = {}, list(names)
-        while pending:
-            if (node := producers.get(pending.pop())) and node not in upstream:
-                upstream[node] = node
-                pending += node.all_inputs()
-        cut = replace(plan_cut(self.model, list(upstream.values())), outputs=tuple(n for n in names if n not in inputs))
+        upstream = plan_cut(self.model, self.model.graph.index.upstream(names))
+        cut = replace(upstream, outputs=tuple(name for name in names if name not in inputs))
         folder = scratch.new_folder()
         try:
             with writing(folder / "upstream.onnx") as file:
@@ -139,13 +133,5 @@ class Observer:
         )
 
 
-def _insist(outcome: Outcome) -> Outcome:
-    if outcome.status is Status.CANCELLED:
-        raise CancelledError
-    if not outcome.worked:
-        raise UserError(outcome.message, outcome.advice)
-    return outcome
-
-
-def _seen(name: str, data: Data) -> TensorScan:
+def _scan(name: str, data: Data) -> TensorScan:
     return TensorScan(describe(name, data), sum(array.nbytes for array in tensors_in(data)), measure(name, data).flag)

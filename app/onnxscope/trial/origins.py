@@ -5,25 +5,28 @@ from collections.abc import Sequence
 
 from onnxscope.base.records import replace
 from onnxscope.model.graph import Graph, Node
-from onnxscope.tensors.auto.complaint import match_node
+from onnxscope.model.node_names import match_node
 from onnxscope.trial.outcome import NodeTime
 
 
 def origins(original: Graph, optimized: Graph) -> list[list[Node]]:
     """For each optimized node. Fusion renames nodes, but the tensors that are left keep their names."""
-    producers = {name: node for node in original.nodes for name in node.outputs if name}
+    index = original.index
     surviving = {name for node in optimized.nodes for name in node.outputs}
     surviving.update(weight.name for weight in optimized.initializers)
     lasts = []
     for node in optimized.nodes:
-        found = [producers[name] for name in node.outputs if name in producers]
+        found = [source for name in node.outputs if (source := index.producer(name))]
         # A change of layout renames the tensors too, and leaves a trace only in the node's name.
         if not found and (position := match_node(original.nodes, node.name, "")) >= 0:
             found = [original.nodes[position]]
             surviving.update(found[0].outputs)
         lasts.append(found)
-    order = {node: position for position, node in enumerate(original.nodes)}
-    return [sorted(_reach_back(found, producers, surviving), key=lambda node: order[node]) for found in lasts]
+    members = []
+    for found in lasts:
+        fused = index.upstream((name for node in found for name in node.inputs), stop_at=surviving)
+        members.append(sorted({*found, *(node for node in fused if not node.constant)}, key=index.position))
+    return members
 
 
 def in_users_terms(profile: Sequence[NodeTime], original: Graph, optimized: Graph | None) -> tuple[NodeTime, ...]:
@@ -41,14 +44,3 @@ def in_users_terms(profile: Sequence[NodeTime], original: Graph, optimized: Grap
         nodes = named.get(entry.node) or (waiting.popleft() if waiting else [])
         mapped.append(replace(entry, origins=tuple(node.label for node in nodes)))
     return tuple(mapped)
-
-
-def _reach_back(lasts: list[Node], producers: dict[str, Node], surviving: set[str]) -> list[Node]:
-    members, pending = {node: node for node in lasts}, list(lasts)
-    while pending:
-        for name in pending.pop().inputs:
-            source = producers.get(name)
-            if source and name not in surviving and source not in members and not source.constant:
-                members[source] = source
-                pending.append(source)
-    return list(members.values())

@@ -2,8 +2,9 @@
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
+from onnxscope.causes.ort_errors import DamagedOrtFile
 from onnxscope.model.findings import Finding, Severity
-from onnxscope.model.graph import Format, Model
+from onnxscope.model.graph import Model
 from onnxscope.model.inspection import Inspection
 from onnxscope.trial.outcome import Outcome
 from onnxscope.trial.session import Session
@@ -21,5 +22,5 @@ def with_signature(inspection: Inspection) -> Inspection:
 
 
 def refuse_damaged(model: Model, outcome: Outcome) -> None:
-    if model.format is Format.ORT and "verification failed" in outcome.message:
+    if isinstance(outcome.cause, DamagedOrtFile):
         raise UserError(f"{model.path.name} is in the ORT format, but truncated or damaged.", _ADVICE)

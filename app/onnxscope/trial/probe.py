@@ -4,42 +4,38 @@ from collections.abc import Iterator
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import resource
-from onnxscope.base.records import Record, replace
+from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused
 from onnxscope.model.read import read_model
 from onnxscope.runtimes import providers, registry
+from onnxscope.runtimes.providers import ProviderState
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind
-from onnxscope.trial import fallback, verdict
+from onnxscope.trial.monitor import Monitor
 from onnxscope.trial.outcome import Status
 from onnxscope.trial.recording import Recording
-from onnxscope.trial.run import run_trial
+from onnxscope.trial.run import require_success, run_trial
+from onnxscope.trial.session import target_of
 from onnxscope.trial.setup import Limits, Provider, Setup
-from onnxscope.trial.watch import Failure, WatchedWorker
+from onnxscope.trial.verdict import judge
 from onnxscope.worker import CPU, protocol
 
 _LIMITS = Limits(timeout=60)
 _REMOTE = "AzureExecutionProvider"
 
 
-class ProviderState(Record):
-    name: str
-    usable: bool
-    reason: str
-    in_build: bool = True
-
-
 def describe(runtime: Runtime, stop: StopToken | None = None) -> protocol.RuntimeReady:
     """Raises `UserError` for a runtime that does not start."""
-    worker = WatchedWorker(runtime, _LIMITS, Recording(), stop or StopToken())
+    setup = Setup(runtime=runtime)
+    monitor = Monitor(target_of(setup), runtime, _LIMITS, Recording(), stop or StopToken())
     try:
-        answer = worker.ask(protocol.Describe(runtime.library), protocol.Described)
-        if isinstance(answer, Failure):
-            outcome = verdict.failure(verdict.observed(worker), answer, worker, Setup(runtime=runtime))
-            raise CancelledError if outcome.status is Status.CANCELLED else UserError(outcome.message, outcome.advice)
-        assert worker.runtime
-        return worker.runtime
+        answer = monitor.request(protocol.Describe(runtime.library), protocol.Described)
+        if not isinstance(answer, protocol.Described):
+            require_success(judge(monitor.observe(answer), setup))
+        assert monitor.ready
+        return monitor.ready
     finally:
-        worker.close()
+        monitor.worker.close()
 
 
 def adopt(runtime: Runtime, stop: StopToken | None = None) -> Runtime:
@@ -64,8 +60,8 @@ def probe_providers(runtime: Runtime, stop: StopToken | None = None) -> Iterator
     for name in sorted(described.providers, key=lambda name: name != CPU):
         yield _probe(runtime, name, stop)
     for name in providers.KNOWN:
-        if reason := fallback.why_absent(name, described):
-            yield ProviderState(name, False, reason, in_build=False)
+        if name not in described.providers:
+            yield ProviderState(name, False, str(ProviderUnused(name, FallbackReason.NOT_IN_BUILD)), in_build=False)
 
 
 def _probe(runtime: Runtime, name: str, stop: StopToken | None) -> ProviderState:
@@ -80,4 +76,4 @@ def _probe(runtime: Runtime, name: str, stop: StopToken | None) -> ProviderState
         raise CancelledError
     if outcome.ok:
         return ProviderState(name, True, "It ran a test model.")
-    return ProviderState(name, False, outcome.unused_providers.get(name) or outcome.message)
+    return ProviderState(name, False, outcome.placement.unused_providers.get(name) or outcome.message)

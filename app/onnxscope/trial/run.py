@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.model.graph import Model
-from onnxscope.trial.outcome import Outcome
+from onnxscope.trial.outcome import Outcome, Status
 from onnxscope.trial.recording import Recording
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Limits, Setup
@@ -93,3 +94,12 @@ def trial_of(session: Session, outcome: Outcome) -> Trial:
         runtime=session.runtime,
         outputs=session.outputs if outcome.worked else {},
     )
+
+
+def require_success(outcome: Outcome) -> Outcome:
+    """For a trial that is only a means: raises `CancelledError`, or `UserError` with the verdict, unless it worked."""
+    if outcome.status is Status.CANCELLED:
+        raise CancelledError
+    if not outcome.worked:
+        raise UserError(outcome.message, outcome.advice)
+    return outcome

@@ -1,5 +1,6 @@
 """One model in one worker, loaded once and run as often as wanted."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,26 +9,37 @@ from typing import TYPE_CHECKING, Self
 from onnxscope.base.files import writing
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused
 from onnxscope.model.external import external_weights
 from onnxscope.model.graph import Format, Graph, Model
 from onnxscope.model.protos import pb
 from onnxscope.model.read import read_model
 from onnxscope.model.values import Value, from_runtime
 from onnxscope.runtimes.providers import is_accelerated
-from onnxscope.trial import verdict
-from onnxscope.trial.outcome import NodeTime, Outcome, Status
-from onnxscope.trial.placement import Placement, placement_of
+from onnxscope.targets.local import LocalTarget
+from onnxscope.targets.qemu import QemuTarget
+from onnxscope.targets.target import Died, Target
+from onnxscope.trial.monitor import Monitor
+from onnxscope.trial.observation import NoAnswer, Observation
+from onnxscope.trial.origins import in_users_terms
+from onnxscope.trial.outcome import NodeTime, Outcome, Placement, Results, Stage, Timing
+from onnxscope.trial.placement import placement_of, what_is_missing, why_unused
 from onnxscope.trial.profile_trace import read_profile
 from onnxscope.trial.recording import Recording
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.timing import Latency, memory_trend
-from onnxscope.trial.watch import Failure, WatchedWorker
-from onnxscope.worker import protocol
+from onnxscope.trial.verdict import judge
+from onnxscope.worker import CPU, protocol
 
 if TYPE_CHECKING:
     from onnxscope.tensors.data import Data
 
 _OPTIMIZED = "optimized.onnx"
+
+
+def target_of(setup: Setup) -> Target:
+    """Where the workers of a setup run."""
+    return QemuTarget(setup.cpu) if setup.cpu else LocalTarget()
 
 
 class Session:
@@ -44,18 +56,20 @@ class Session:
         keep_optimized: bool = False,
     ) -> None:
         """`exposed` tensors become outputs too. `keep_optimized` saves the graph as ONNX Runtime made it."""
-        self._exposed, self._keep_optimized = exposed, keep_optimized
-        self.load_outcome: Outcome | None = None
         self.model = model
         self.setup = setup or Setup()
         self.limits = limits or Limits()
         self.recording = Recording()
+        self.load_outcome: Outcome | None = None
         self.outputs: Mapping[str, Data] = {}
         self.on_ended: Callable[[], None] = lambda: None
+        self._exposed, self._keep_optimized = exposed, keep_optimized
         self._stop = StopToken(stop)
-        self._worker: WatchedWorker | None = None
-        self._load_seconds: float | None = None
+        self._target = target_of(self.setup)
+        self._monitor: Monitor | None = None
+        self._timing = Timing()
         self._placement = Placement()
+        self._unusable_provider: ProviderUnused | None = None
         self._runs = 0
 
     def __enter__(self) -> Self:
@@ -65,127 +79,156 @@ class Session:
         self.close()
 
     @property
-    def started(self) -> bool:
-        return self._worker is not None
-
-    @property
     def ready(self) -> bool:
         """Whether the model is loaded in a worker that is still alive."""
-        alive = self._worker is not None and self._worker.alive and not self._stop.is_set()
-        return alive and self._load_seconds is not None
+        return self._has_loaded and not self._watched.worker.wait(0)
 
     @property
     def died_while_idle(self) -> bool:
         """Whether the worker is gone, and no outcome has said so."""
-        unexplained = self._load_seconds is not None and self.recording.died_at is None
-        return unexplained and not self.worker.alive and not self._stop.is_set()
-
-    @property
-    def worker(self) -> WatchedWorker:
-        assert self._worker, "load() comes first"
-        return self._worker
+        return self._has_loaded and self.recording.died_at is None and self._watched.worker.wait(0)
 
     @property
     def runtime(self) -> protocol.RuntimeReady | None:
-        return self._worker.runtime if self._worker else None
+        """What the runtime said of itself, once it has started."""
+        return self._monitor.ready if self._monitor else None
+
+    @property
+    def pid(self) -> int:
+        return self._watched.worker.pid
+
+    @property
+    def stage(self) -> Stage:
+        return self._monitor.stage if self._monitor else Stage.START
+
+    @property
+    def runs_done(self) -> int:
+        """Of the series in progress."""
+        return self._monitor.runs_done if self._monitor else 0
 
     def load(self) -> Outcome:
-        self.load_outcome = self._load()
+        """Start the worker and load the model. Raises `UserError` only if no worker can be started."""
+        monitor = Monitor(self._target, self.setup.runtime_in_use, self.limits, self.recording, self._stop)
+        self._monitor, monitor.watches_gpu = monitor, is_accelerated(self.setup.provider_names)
+        monitor.worker.on_ended = lambda: self.on_ended()
+        answer = monitor.request(self._load_request(), protocol.Loaded)
+        if isinstance(answer, protocol.Loaded):
+            self._on_loaded(answer)
+            self.load_outcome = judge(self._observe(), self.setup)
+            return self.load_outcome
+        if isinstance(answer, Died) and monitor.ready:
+            self._unusable_provider = what_is_missing(self.setup.provider_names[0], monitor.ready, self._target)
+        self.load_outcome = judge(self._observe(answer), self.setup)
+        self.close()
         return self.load_outcome
 
-    def _load(self) -> Outcome:
-        worker = self._worker = WatchedWorker(
-            self.setup.runtime_in_use, self.limits, self.recording, self._stop, self.setup.cpu
-        )
-        worker.watch_gpu = is_accelerated(self.setup.provider_names)
-        worker.call_when_ended(lambda: self.on_ended())
-        answer = worker.ask(self._load_request(self._exposed, self._keep_optimized), protocol.Loaded)
-        if isinstance(answer, Failure):
-            outcome = self._failed(answer)
-            self.close()
-            return outcome
-        self._load_seconds, self._placement = answer.seconds, placement_of(self.setup, worker, answer)
-        if self.model.format is Format.ORT:
-            self.model = replace(self.model, graph=Graph("", _values(answer.inputs), _values(answer.outputs)))
-        return verdict.success(self._observed(), self.setup)
-
-    def optimized_model(self) -> Model | None:
-        """It is there after a load with `keep_optimized`, until the session closes."""
-        path = self.worker.folder / _OPTIMIZED
-        return read_model(path) if path.exists() else None
-
     def run(self, inputs: "Mapping[str, Data]", repeats: int = 1) -> Outcome:
+        """Run the loaded model `repeats` times. The results of the last run are then in `outputs`."""
         # Imported late: a trial that only loads has no need of numpy.
         from onnxscope.tensors.data import describe, read_bundle, write_bundle
 
         self._runs += 1
-        self.worker.renew_timeout()
         self.outputs = {}
         began = self.recording.timeline().duration if repeats > 1 else 0
-        sent, returned = (self.worker.folder / f"{name}-{self._runs}.json" for name in ("inputs", "outputs"))
+        sent, returned = (self._folder / f"{name}-{self._runs}.json" for name in ("inputs", "outputs"))
         try:
             write_bundle(sent, inputs)
-            answer = self.worker.ask(protocol.Run(str(sent), str(returned), repeats), protocol.Ran)
-            if isinstance(answer, Failure):
-                return self._failed(answer)
+            answer = self._watched.request(protocol.Run(str(sent), str(returned), repeats), protocol.Ran)
+            if not isinstance(answer, protocol.Ran):
+                return judge(self._observe(answer), self.setup)
             self.outputs = read_bundle(returned)
         finally:
-            for file in self.worker.folder.glob("*puts-*"):
+            for file in self._folder.glob("*puts-*"):
                 # A mapped file lives on without its name, except on Windows, where it goes at the next try.
                 with suppress(OSError):
                     file.unlink()
-        seconds = [] if self.setup.cpu else answer.seconds  # An emulator's time says nothing about that CPU.
-        ran = replace(
-            self._observed(),
-            run_seconds=tuple(seconds),
-            latency_ms=Latency.of(seconds),
-            memory_trend=memory_trend(
-                [size for time, size in self.recording.timeline().samples if time > began], repeats
-            ),
-            outputs=tuple(describe(name, data) for name, data in self.outputs.items()),
-            profile=self._profile(Path(answer.profile)) if answer.profile and seconds else (),
+        seen = self._observe()
+        sizes = [size for time, size in self.recording.timeline().samples if time > began]
+        seen = replace(
+            seen,
+            timing=self._timing_of(answer),
+            memory=replace(seen.memory, trend=memory_trend(sizes, repeats)),
+            results=Results(outputs=tuple(describe(name, data) for name, data in self.outputs.items())),
         )
-        return verdict.success(ran, self.setup)
+        return judge(seen, self.setup)
 
     def idle_death(self) -> Outcome:
         """The outcome of a worker that ended between two requests."""
-        return verdict.idle_death(self._observed(), self.worker.death().exit_status)
+        return judge(replace(self._observe(self._watched.post_mortem()), was_idle=True), self.setup)
+
+    def optimized_model(self, move_to: Path | None = None) -> Model | None:
+        """It is there after a load with `keep_optimized`, and goes with the session unless it is moved to a folder."""
+        if move_to:
+            for file in self._folder.glob("optimized.*"):
+                shutil.move(file, move_to)
+        path = (move_to or self._folder) / _OPTIMIZED
+        return read_model(path) if path.exists() else None
 
     def stop(self) -> None:
         self._stop.set()
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        if self._monitor:
+            self._monitor.worker.close()
 
-    def _failed(self, failure: Failure) -> Outcome:
-        outcome = verdict.failure(self._observed(), failure, self.worker, self.setup)
-        if outcome.status not in (Status.ERROR, Status.CRASH) or not self.model.has_changed:
-            return outcome
-        detail = (
-            f"The file has changed on disk since it was opened, or is gone, which may be the cause. {outcome.detail}"
-        )
-        return verdict.say(outcome, outcome.status, outcome.headline, detail, "Try again once it is complete.")
+    @property
+    def _watched(self) -> Monitor:
+        assert self._monitor, "load() comes first"
+        return self._monitor
 
-    def _observed(self) -> Outcome:
-        placement = self._placement
+    @property
+    def _folder(self) -> Path:
+        return self._watched.worker.folder
+
+    @property
+    def _has_loaded(self) -> bool:
+        return self.load_outcome is not None and self.load_outcome.worked and not self._stop.is_set()
+
+    def _on_loaded(self, loaded: protocol.Loaded) -> None:
+        progress, runtime, wanted = self._watched.progress, self._watched.ready, self.setup.provider_names
+        assert runtime
+        unused = []
+        for name in wanted:
+            if name == CPU or name in progress.nodes_by_provider:
+                continue
+            log, _ = self.recording.log_since(0, 200)
+            cause = why_unused(name, runtime, loaded.refused.get(name), log, self._target)
+            if name == wanted[0]:
+                self._unusable_provider = cause
+            elif cause.reason is FallbackReason.NO_SUPPORTED_NODES:
+                cause = replace(cause, reason=FallbackReason.NOTHING_LEFT)
+            unused.append(cause)
+        self._placement = placement_of(wanted[0], progress, loaded, unused)
+        if not self._target.is_emulated:
+            self._timing = Timing(load_seconds=loaded.seconds)
+        if self.model.format is Format.ORT:
+            self.model = replace(self.model, graph=Graph("", _values(loaded.inputs), _values(loaded.outputs)))
+
+    def _observe(self, end: NoAnswer | None = None) -> Observation:
         return replace(
-            verdict.observed(self.worker),
-            load_seconds=None if self.setup.cpu else self._load_seconds,
-            nodes_by_provider=placement.nodes,
-            fallback_operators=placement.fallback_operators,
-            unused_providers=placement.unused,
+            self._watched.observe(end),
+            timing=self._timing,
+            placement=self._placement,
+            unusable_provider=self._unusable_provider,
+            model_changed=end is not None and self.model.has_changed,
+        )
+
+    def _timing_of(self, ran: protocol.Ran) -> Timing:
+        if self._target.is_emulated:
+            return self._timing
+        profile = self._profile(Path(ran.profile)) if ran.profile else ()
+        return replace(
+            self._timing, run_seconds=tuple(ran.seconds), latency_ms=Latency.of(ran.seconds), profile=profile
         )
 
     def _profile(self, path: Path) -> tuple[NodeTime, ...]:
-        from onnxscope.trial.origins import in_users_terms
-
         optimized = self.optimized_model()
         profile = in_users_terms(read_profile(path), self.model.graph, optimized.graph if optimized else None)
         return tuple(sorted(profile, key=lambda entry: -entry.seconds))
 
-    def _load_request(self, exposed: Sequence[str], keep_optimized: bool) -> protocol.Load:
-        model, setup, folder = self.model, self.setup, self.worker.folder
+    def _load_request(self) -> protocol.Load:
+        model, setup, folder, exposed = self.model, self.setup, self._folder, self._exposed
+        saves_optimized = self._keep_optimized and model.format is not Format.ORT
         if exposed:
             outputs = pb.GraphProto(output=[pb.ValueInfoProto(name=name) for name in exposed])
             with writing(folder / "addition") as file:
@@ -205,8 +248,9 @@ class Session:
             arena=setup.arena,
             memory_pattern=setup.memory_pattern,
             custom_op_libraries=list(setup.custom_op_libraries),
+            config=setup.config_entries(),
             profile_prefix=str(folder / "profile") if setup.profile else None,
-            optimized_path=str(folder / _OPTIMIZED) if keep_optimized and model.format is not Format.ORT else None,
+            optimized_path=str(folder / _OPTIMIZED) if saves_optimized else None,
         )
 
 

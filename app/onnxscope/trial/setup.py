@@ -1,11 +1,15 @@
 """How a model is to be loaded, and what it may cost."""
 
 from enum import StrEnum
+from typing import Any
+
+import msgspec
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.trial.option_kinds import Choice, Count, EmulatedCpu, Entries, Libraries, Names, Option, Switch
 from onnxscope.worker import CPU
 
 DEFAULT_TIMEOUT = 120.0
@@ -18,9 +22,20 @@ class OptLevel(StrEnum):
     ALL = "all"
 
 
+def _hash_of(record: Record) -> int:
+    """For a record with dicts, which nothing changes once it is made."""
+    values = msgspec.structs.astuple(record)
+    return hash(tuple(frozenset(value.items()) if isinstance(value, dict) else value for value in values))
+
+
 class Provider(Record):
+    """An execution provider, by ONNX Runtime's own name, with its options."""
+
     name: str
     options: dict[str, str] = {}
+
+    def __hash__(self) -> int:
+        return _hash_of(self)
 
     def __str__(self) -> str:
         options = ", ".join(f"{key}={value}" for key, value in self.options.items())
@@ -28,6 +43,8 @@ class Provider(Record):
 
 
 class Setup(Record, kw_only=True):
+    """How a model is loaded. Each field but the first two has a row in `OPTIONS`, below."""
+
     runtime: Runtime | None = None
     """None is the bundled one."""
     providers: tuple[Provider, ...] = ()
@@ -41,8 +58,12 @@ class Setup(Record, kw_only=True):
     from_bytes: bool = False
     profile: bool = False
     custom_op_libraries: tuple[str, ...] = ()
+    config: dict[str, str] = {}
     cpu: str | None = None
     """A CPU for qemu to emulate."""
+
+    def __hash__(self) -> int:
+        return _hash_of(self)
 
     @property
     def runtime_in_use(self) -> Runtime:
@@ -70,30 +91,125 @@ class Setup(Record, kw_only=True):
     def without(self, *optimizers: str) -> "Setup":
         return replace(self, disabled_optimizers=(*self.disabled_optimizers, *optimizers))
 
+    def changed_options(self) -> list[tuple[Option, Any]]:
+        """The options that are not at their defaults, each with its value."""
+        values = ((option, getattr(self, option.field)) for option in OPTIONS)
+        return [(option, value) for option, value in values if value != getattr(DEFAULTS, option.field)]
+
     def changes(self) -> list[str]:
-        """How its options differ from the defaults, in words."""
-        words = [
-            self.opt_level is not OptLevel.ALL and f"optimization {self.opt_level}",
-            bool(self.disabled_optimizers) and f"without {', '.join(self.disabled_optimizers)}",
-            bool(self.threads) and f"{self.threads} thread{'s' * (self.threads > 1)}",
-            not self.arena and "no arena",
-            not self.memory_pattern and "no memory pattern",
-            bool(self.custom_op_libraries) and "custom operators",
-            self.from_bytes and "from bytes",
-            self.profile and "profiling",
-            bool(self.cpu) and f"emulated {self.cpu}",
-        ]
-        return [entry for entry in words if entry]
+        """The same in words."""
+        return [option.describe(value) for option, value in self.changed_options()]
+
+    def config_entries(self) -> dict[str, str]:
+        """What it adds to ONNX Runtime's session configuration."""
+        carried = ((option, value) for option, value in self.changed_options() if option.config_key)
+        return {option.config_key: option.config_value(value) for option, value in carried} | self.config
+
+
+DEFAULTS = Setup()
+# This drives the flags, the keys of --setup, the keywords of `api`, the dialog, reports, replay and snippets.
+OPTIONS: tuple[Option, ...] = (
+    Choice(
+        field="opt_level",
+        flag="opt-level",
+        choices=OptLevel,
+        metavar="none|basic|extended|all",
+        help="how far the graph is optimized",
+        label="&Optimization level",
+        phrase="optimization {}",
+        action="setting the optimization level",
+    ),
+    Names(
+        field="disabled_optimizers",
+        flag="disable-optimizer",
+        metavar="NAME",
+        help="as the log names it, such as ConstantFolding",
+        label="&Disabled optimizers",
+        phrase="without {}",
+        action="disabling an optimizer",
+    ),
+    Count(
+        field="threads",
+        flag="threads",
+        most=1024,
+        metavar="N",
+        help="threads within an operator",
+        label="&Threads",
+        phrase="thread",
+        action="setting the number of threads",
+    ),
+    Switch(
+        field="arena",
+        flag="no-arena",
+        default=True,
+        help="turn the CPU memory arena off",
+        label="Memory &arena",
+        caption="Keep freed memory for reuse",
+        phrase="no arena",
+        action="turning off the arena",
+    ),
+    Switch(
+        field="memory_pattern",
+        flag="no-memory-pattern",
+        default=True,
+        help="do not plan memory from the first run",
+        label="Memory patter&n",
+        caption="Plan memory from the first run",
+        phrase="no memory pattern",
+        action="turning off the memory pattern",
+    ),
+    Switch(
+        field="from_bytes",
+        flag="from-bytes",
+        help="hand ONNX Runtime the model's bytes, not its path",
+        label="&Load from bytes",
+        caption="Hand over the model's bytes, not its path",
+        phrase="from bytes",
+        action="loading from bytes",
+    ),
+    Switch(
+        field="profile",
+        flag="profile",
+        help="time each node",
+        label="&Profiling",
+        caption="Time each node in the first run",
+        phrase="profiling",
+    ),
+    Libraries(
+        field="custom_op_libraries",
+        flag="custom-ops",
+        metavar="LIBRARY",
+        help="a custom-operator library",
+        label="C&ustom operators",
+        phrase="custom operators",
+        action="loading a custom operator library",
+    ),
+    Entries(
+        field="config",
+        flag="config",
+        metavar="KEY=VALUE",
+        help="entries such as session.disable_prepacking=1",
+        label="&Session configuration",
+        phrase="{}",
+        action="setting an entry of the session configuration",
+    ),
+    EmulatedCpu(
+        field="cpu",
+        flag="cpu",
+        metavar="NAME",
+        help="run under qemu-user as this CPU, such as Nehalem or Haswell: 100 to 300 times slower, with no timings",
+        label="Emulated &CPU",
+        phrase="emulated {}",
+    ),
+)
 
 
 class Limits(Record):
+    """What a trial may cost. The timeout is for the load, and again for each run."""
+
     timeout: float = DEFAULT_TIMEOUT
     memory: int | None = None
     """Bytes. None stands for what the machine can spare when the worker starts."""
-
-
-def optimizer_names(written: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(written.replace(",", " ").replace(";", " ").replace("+", " ").split()))
 
 
 def provider_options(written: str) -> dict[str, str]:

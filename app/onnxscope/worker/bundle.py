@@ -31,9 +31,9 @@ def write(path: Path, values: Mapping[str, Any]) -> None:
 
 
 def read(path: Path, *, mapped: bool = False) -> dict[str, Any]:
-    """With `mapped`, tensors are read-only views of the file and cost no memory until they are read."""
+    """With `mapped`, tensors are copy-on-write views of the file and cost no memory until they are read."""
     file = path.with_suffix(".bin")
-    payload = np.memmap(file, np.uint8, "r") if mapped else np.fromfile(file, np.uint8)
+    payload = np.memmap(file, np.uint8, "c") if mapped else np.fromfile(file, np.uint8)
     return {name: _restore(entry, payload) for name, entry in json.loads(path.read_text()).items()}
 
 

@@ -74,6 +74,14 @@ _LATER_SLOTS = {
 }
 
 
+class NotOnnxRuntimeError(Exception):
+    """The library is something else."""
+
+
+class ReleaseTooOldError(Exception):
+    """It lacks functions that we need."""
+
+
 class OrtError(Exception):
     pass
 
@@ -92,14 +100,14 @@ class Api:
         except OSError as error:
             raise LibraryError(str(error)) from error
         if not hasattr(self.library, "OrtGetApiBase"):
-            raise LibraryError("it does not export OrtGetApiBase")
+            raise NotOnnxRuntimeError("it does not export OrtGetApiBase")
         announce("OrtGetApiBase")
         self.library.OrtGetApiBase.restype = ctypes.POINTER(c_void_p)
         base = self.library.OrtGetApiBase()
         self.version: str = ctypes.CFUNCTYPE(c_char_p)(base[1])().decode()
         self.minor = int(self.version.split(".")[1])
         if self.minor < OLDEST_MINOR:
-            raise LibraryError(f"it is too old: version {self.version}")
+            raise ReleaseTooOldError(f"it is too old: version {self.version}")
         announce("GetApi")
         self._table = ctypes.cast(
             ctypes.CFUNCTYPE(c_void_p, ctypes.c_uint32)(base[0])(self.minor), ctypes.POINTER(c_void_p)

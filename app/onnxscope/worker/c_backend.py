@@ -91,7 +91,7 @@ class CBackend:
         results, self._results = self._results, ()
         return {name: self._values.take(c_void_p(value)) for name, value in zip(self._names, results)}
 
-    def quieten(self) -> None:
+    def lower_log_level(self) -> None:
         self._set_log_level(WARNING)
         self._announce("Run")
 

@@ -31,4 +31,4 @@ def config_entries(request: protocol.Load) -> dict[str, str]:
         entries["session.optimized_model_external_initializers_file_name"] = "optimized.data"
     if any(name != CPU for name, _ in request.providers):
         entries["session.record_ep_graph_assignment_info"] = "1"
-    return entries
+    return {**entries, **request.config}

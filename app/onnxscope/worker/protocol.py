@@ -9,6 +9,15 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
+VERSION = 1
+"""Raised whenever a message changes. A worker gives its own in `Started`, and the parent refuses any other."""
+
+# Values of `Entered.phase`, `Failed.kind` and `Loaded.refused` that the parent decides on.
+IMPORTING_NUMPY = "importing numpy"
+LIBRARY_ERROR, NOT_ONNXRUNTIME, RELEASE_TOO_OLD = "LibraryError", "NotOnnxRuntimeError", "ReleaseTooOldError"
+BINDING_LACKS_TYPE = "BindingTypeError"
+NO_DEVICE, PLUGINS_UNSUPPORTED = "no_device", "plugins_unsupported"
+
 
 @dataclass(frozen=True)
 class Describe:
@@ -34,6 +43,7 @@ class Load:
     arena: bool
     memory_pattern: bool
     custom_op_libraries: list[str]
+    config: dict[str, str]
     profile_prefix: str | None
     optimized_path: str | None
 
@@ -49,6 +59,7 @@ class Run:
 class Started:
     pid: int
     python_version: str
+    protocol_version: int = VERSION
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Loaded:
     outputs: list[Signature]
     seconds: float
     refused: dict[str, str]
-    """The providers that did not start, with the reason if one was given."""
+    """The providers that did not start, each with ONNX Runtime's message, one of the codes above, or nothing."""
     assigned: dict[str, int]
     """How many nodes each provider took, where the runtime tells. The log counts a compiled subgraph as one."""
 

@@ -26,6 +26,10 @@ _LEVELS = {
 _NOT_IN_NUMPY = re.compile(r"tensor\((bfloat16|float[468]e|u?int[24]\))", re.IGNORECASE)
 
 
+class BindingTypeError(TypeError):
+    """The Python binding cannot pass a value that the C API can."""
+
+
 class PythonBackend:
     def __init__(self, plugins: dict[str, str]) -> None:
         self.version: str = ort.__version__
@@ -73,9 +77,9 @@ class PythonBackend:
                 if devices := [device for device in ort.get_ep_devices() if device.ep_name == name]:
                     options.add_provider_for_devices(devices[:1], settings)
                 else:
-                    refused[name] = "There is no device: the provider finds none that it can use."
+                    refused[name] = protocol.NO_DEVICE
             except AttributeError:
-                refused[name] = "This release is too old for plugin providers: use 1.24 or later."
+                refused[name] = protocol.PLUGINS_UNSUPPORTED
             except Exception as error:
                 refused[name] = str(error)
         return refused
@@ -113,7 +117,7 @@ class PythonBackend:
         by_name = dict(zip(self._names, results))
         return {output.name: _from_runtime(by_name[output.name]) for output in self._session.get_outputs()}
 
-    def quieten(self) -> None:
+    def lower_log_level(self) -> None:
         ort.set_default_logger_severity(WARNING)
 
     def end_profile(self) -> str | None:
@@ -148,7 +152,7 @@ def _to_runtime(value: Any) -> Any:
     if not isinstance(value, Packed):
         return value
     if tuple(map(int, ort.__version__.split(".")[:2])) < (1, 20):
-        raise TypeError("Before 1.20, the Python binding cannot be fed bfloat16, float8 or int4 tensors.")
+        raise BindingTypeError("Before 1.20, the Python binding cannot be fed bfloat16, float8 or int4 tensors.")
     tensor = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), value.element_type)
     if value.data.size:
         ctypes.memmove(tensor.data_ptr(), value.data.ctypes.data, value.data.size)
@@ -157,7 +161,9 @@ def _to_runtime(value: Any) -> Any:
 
 def _as_ort_value(value: Any) -> Any:
     if isinstance(value, (list, dict)) or (isinstance(value, np.ndarray) and value.dtype.hasobject):
-        raise TypeError("The Python binding cannot combine this kind of input with bfloat16, float8 or int4 outputs.")
+        raise BindingTypeError(
+            "The Python binding cannot combine this kind of input with bfloat16, float8 or int4 outputs."
+        )
     return ort.OrtValue.ortvalue_from_numpy(value) if isinstance(value, np.ndarray) else value
 
 

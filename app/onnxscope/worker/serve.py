@@ -28,7 +28,7 @@ def serve(folder: str) -> None:
         # Apart from the log, where it would bury ONNX Runtime's last words.
         faulthandler.enable(stack, all_threads=False)
         worker = Worker(events)
-        worker.tell(protocol.Started(os.getpid(), sys.version.split()[0]))
+        worker.send(protocol.Started(os.getpid(), sys.version.split()[0]))
         for line in sys.stdin.buffer:
             kind, fields = json.loads(line)
             worker.answer(protocol.REQUESTS[kind](**fields))
@@ -40,29 +40,29 @@ class Worker:
     def __init__(self, events: BinaryIO) -> None:
         self._events = events
 
-    def tell(self, event: object) -> None:
+    def send(self, event: object) -> None:
         self._events.write(protocol.encode(event))
 
     def enter(self, stage: str, phase: str | None = None) -> None:
-        self.tell(protocol.Entered(stage, phase, time.time()))
+        self.send(protocol.Entered(stage, phase, time.time()))
 
     def answer(self, request: object) -> None:
         try:
             if isinstance(request, protocol.Describe):
                 self._start(request.library, with_plugins=True)
-                self.tell(protocol.Described())
+                self.send(protocol.Described())
             elif isinstance(request, protocol.Load):
-                self.tell(self._load(request))
+                self.send(self._load(request))
             elif isinstance(request, protocol.Run):
-                self.tell(self._run(request))
+                self.send(self._run(request))
         except Exception as error:  # ONNX Runtime raises many kinds, and each is an outcome.
             die_of_fault(error)
             # An error that quotes a name which is not UTF-8 reaches Python as a failure to decode it.
             words = error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
-            self.tell(protocol.Failed(type(error).__name__, words))
+            self.send(protocol.Failed(type(error).__name__, words))
 
     def _start(self, library: str | None, *, with_plugins: bool) -> None:
-        self.enter("start", "importing numpy")
+        self.enter("start", protocol.IMPORTING_NUMPY)
         import numpy  # noqa: F401 (apart, so that a crash in numpy is not blamed on ONNX Runtime)
 
         self.enter("start", "loading the runtime")
@@ -70,7 +70,7 @@ class Worker:
         if library:
             from .c_backend import CBackend
 
-            self._backend = CBackend(library, lambda function: self.tell(protocol.Calling(function)))
+            self._backend = CBackend(library, lambda function: self.send(protocol.Calling(function)))
         else:
             from .python_backend import PythonBackend
 
@@ -79,7 +79,7 @@ class Worker:
         backend = self._backend
         built_in = backend.providers()
         plugins = {name: path for name, path in plugins.items() if name not in built_in}
-        self.tell(
+        self.send(
             protocol.RuntimeReady(
                 backend.version, [*built_in, *plugins], plugins, backend.library_folder, backend.package
             )
@@ -95,16 +95,16 @@ class Worker:
 
         self.enter("run")
         run_once = self._backend.prepare(bundle.read(Path(request.inputs)))
-        seconds, told = [], time.perf_counter()
+        seconds, last_progress = [], time.perf_counter()
         for _ in range(request.repeats):
             outputs = None  # Freed first, so that the peak is that of one run.
             start = time.perf_counter()
             outputs = run_once()
             seconds.append(time.perf_counter() - start)
             if len(seconds) == 1:
-                self._backend.quieten()
-            if time.perf_counter() - told > _PROGRESS_SECONDS:
-                self.tell(protocol.Progress(len(seconds)))
-                told = time.perf_counter()
+                self._backend.lower_log_level()
+            if time.perf_counter() - last_progress > _PROGRESS_SECONDS:
+                self.send(protocol.Progress(len(seconds)))
+                last_progress = time.perf_counter()
         bundle.write(Path(request.outputs), self._backend.collect(outputs))
         return protocol.Ran(seconds, self._backend.end_profile())

@@ -7,17 +7,16 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication, QCheckBox, QListWidget, QWidget
 from shiboken6 import isValid
 
+from onnxscope.api.exports import Part, report_parts, suggested_name, write_report
+from onnxscope.api.keywords import ReportKeywords
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import printable
 from onnxscope.base.units import format_size
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.dialog import Dialog
-from onnxscope.gui.state.exports import report_parts
 from onnxscope.gui.state.jobs import Job
 from onnxscope.gui.widgets.basics import STRETCH, Grow, Label, button, column, named, restyle, row
 from onnxscope.gui.widgets.code import CodeView
-from onnxscope.report import archive
-from onnxscope.report.archive import Part
 from onnxscope.report.record import Report
 from onnxscope.tensors.data import Data
 
@@ -57,9 +56,12 @@ class ExportDialog(Dialog):
         self._gather()
 
     def _gather(self) -> None:
-        report, with_model, with_minimal = self._report, self.with_model.isChecked(), self.with_minimal.isChecked()
-        inputs = self._supplied if self.with_inputs.isChecked() else None
-        work = partial(report_parts, report, inputs, with_model=with_model, with_minimal=with_minimal)
+        ticked = ReportKeywords(
+            include_model=self.with_model.isChecked(),
+            include_minimal=self.with_minimal.isChecked(),
+            include_inputs=self.with_inputs.isChecked(),
+        )
+        work = partial(report_parts, self._report, self._supplied, ticked)
         self._show_status("Putting the report together…", ready=False)
         self._gathering = Job(self, lambda _: work(), self._list, replaces=self._gathering).start()
 
@@ -88,7 +90,7 @@ class ExportDialog(Dialog):
         self._show_status("Copied. Paste it into a new issue of ONNX Runtime, and attach the zip.", "good")
 
     def _ask_where(self) -> None:
-        name = archive.suggested_name(self._report)
+        name = suggested_name(self._report)
         prompts.ask_where_to_save(self, "Save the report", name, "Zip archive (*.zip)", self._write)
 
     def _write(self, path: Path) -> None:
@@ -102,7 +104,7 @@ class ExportDialog(Dialog):
 
         self._show_status(f"Writing {path.name}…", ready=False)
         # The parent owns it, so that a failure is still shown after this dialog has closed.
-        Job(parent, lambda _: archive.write(path, report, parts), finish).start()
+        Job(parent, lambda _: write_report(path, report, parts), finish).start()
 
     def _show_status(self, text: str, tone: str = "muted", *, ready: bool = True) -> None:
         self.status.setText(text)

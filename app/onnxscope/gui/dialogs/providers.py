@@ -13,9 +13,8 @@ from onnxscope.gui.state.runtime_list import RuntimeList
 from onnxscope.gui.state.status_badge import WHY_WAITING
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, restyle, row
 from onnxscope.gui.widgets.table import Table
-from onnxscope.runtimes.providers import title_of
+from onnxscope.runtimes.providers import ProviderState, title_of
 from onnxscope.runtimes.runtime import Runtime
-from onnxscope.trial.probe import ProviderState
 from onnxscope.trial.setup import Provider, provider_options
 
 _PROBING = "Trying each provider in a worker of its own…"

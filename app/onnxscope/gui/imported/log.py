@@ -28,10 +28,9 @@ class LogPage(QWidget):
     def __init__(self, content: Explanation, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        headline, stop, detail = content.summary.partition(". ")
         self.verdict = Notice()
         badge = StatusBadge("crash", "bad") if content.failed else StatusBadge("note", "muted")
-        self.verdict.show_message(badge, headline + stop.strip(), detail)
+        self.verdict.show_message(badge, content.headline, content.summary.removeprefix(content.headline).strip())
         self._model_card = Card("Your model")
         self._model_card.hide()
 

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSplitter, QWidget
 
+from onnxscope.api.replays import ModelNotInReportError, Replayed, own_model
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import shorten
 from onnxscope.gui import report_cards
@@ -18,7 +19,6 @@ from onnxscope.gui.widgets.basics import Grow, Label, button, card_columns, colu
 from onnxscope.gui.widgets.notice import Notice
 from onnxscope.report import facts, trust
 from onnxscope.report.opening import ImportedReport
-from onnxscope.report.replay import Replayed, own_model
 
 
 class ReportPage(QWidget):
@@ -62,7 +62,11 @@ class ReportPage(QWidget):
         elif item.replaying:
             self.result.show_message(StatusBadge("busy", "accent"), "Replaying it on this machine…")
         elif isinstance(found, UserError):
-            advice = found.advice.replace("--model", "Replay")
+            advice = (
+                "Ask for that file, and choose it with Replay."
+                if isinstance(found, ModelNotInReportError)
+                else found.advice
+            )
             self.result.show_message(StatusBadge("warning", "warn"), found.problem, advice)
         elif found:
             detail = " ".join([found.report.outcome.headline, *found.differences])

@@ -87,7 +87,7 @@ class Monitor(QSplitter):
         elif not document.busy or document.waiting:
             self._timer.stop()
         session = document.session
-        timed = document.busy and session and session.started and session.worker.runs_done
+        timed = document.busy and session and session.runs_done
         self._timer.setInterval(_REFRESH_WHILE_TIMING_MS if timed else _REFRESH_MS)
         timeline = recording.timeline()
         if timeline.samples:
@@ -99,4 +99,4 @@ class Monitor(QSplitter):
 
 
 def _ending(report: "Report") -> str:
-    return report.outcome.signal or BY_STATUS[report.outcome.status].word.lower()
+    return report.outcome.failure.signal or BY_STATUS[report.outcome.status].word.lower()

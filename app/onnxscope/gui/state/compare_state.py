@@ -1,25 +1,20 @@
 """What the Compare page shows of one open model: the setups, and their results so far."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 
 from PySide6.QtCore import QObject, Signal
 
+from onnxscope.api.comparisons import CompareProgress, compare_setups
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
-from onnxscope.base.stop import StopToken
-from onnxscope.compare.comparer import Comparer, Method, default_setups
-from onnxscope.compare.results import Comparison
+from onnxscope.compare.results import Comparison, Method
 from onnxscope.gui.state.document import Activity
 from onnxscope.gui.state.jobs import Job, JobCancelledError, is_active
 from onnxscope.gui.state.runner import Runner
-from onnxscope.model.inspection import Inspection
-from onnxscope.report import history
-from onnxscope.report.record import Report, report_of
+from onnxscope.report.record import Report
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
-from onnxscope.trial.run import Trial
-from onnxscope.trial.setup import OptLevel, Setup
+from onnxscope.trial.setup import Setup
 
 
 class CompareState(QObject):
@@ -66,14 +61,11 @@ class CompareState(QObject):
             document.changed.emit()
 
         def work(job: Job[None]) -> None:
-            chosen = setups or _default_setups(current, job.stop)
-            on_setups(chosen)
-            _compare(plan, method, chosen, inspection, job.stop, on_text, on_results)
+            compare_setups(inspection, plan, setups, current, method, job.stop, on_text, on_change)
 
         document.release()
         job = self._job = Job(self, work, finish, replaces=self._job)
-        on_setups, on_text = job.progress(self.set_setups), job.progress(self._set_progress)
-        on_results = job.progress(self._set_results)
+        on_text, on_change = job.progress(self._set_progress), job.progress(self._set_results)
         self.progress, self.supplied = "Looking for usable providers", plan.supplied
         self._clear()
         document.begin(Activity.COMPARE, job)
@@ -82,38 +74,7 @@ class CompareState(QObject):
         self.progress = text
         self.changed.emit()
 
-    def _set_results(self, comparison: Comparison, reports: list[Report]) -> None:
-        self.reports = reports
-        self.comparison = self.runner.document.comparison = comparison
+    def _set_results(self, so_far: CompareProgress) -> None:
+        self.setups, self.reports = list(so_far.setups), list(so_far.reports)
+        self.comparison = self.runner.document.comparison = so_far.comparison
         self.changed.emit()
-
-
-def _compare(
-    plan: Plan,
-    method: Method,
-    setups: list[Setup],
-    inspection: Inspection,
-    stop: StopToken,
-    on_text: Callable[[str], None],
-    on_results: Callable[[Comparison, list[Report]], None],
-) -> None:
-    def on_trial(trial: Trial) -> None:
-        report = report_of(trial, inspection)
-        if not trial.outcome.ok:
-            with suppress(UserError):
-                report = history.remember(report, trial.supplied)
-        reports.append(report)
-
-    reports: list[Report] = []
-    comparer = Comparer(plan, method, stop, on_text)
-    comparer.on_trial = on_trial
-    for comparison in comparer.compare(setups):
-        on_results(comparison, list(reports))
-
-
-def _default_setups(current: Setup, stop: StopToken) -> list[Setup]:
-    """Every usable provider. Where that is only the CPU, it is compared with itself unoptimized."""
-    usable = [replace(current, providers=setup.providers) for setup in default_setups(current.runtime_in_use, stop)]
-    if len(usable) == 1 and current.opt_level is not OptLevel.NONE:
-        return [replace(usable[0], opt_level=OptLevel.NONE), *usable]
-    return usable

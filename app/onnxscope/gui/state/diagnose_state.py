@@ -1,24 +1,20 @@
 """What the Diagnose page shows of one open model: the search in progress, or its answer."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from onnxscope.api.diagnoses import diagnose_plan
 from onnxscope.base import scratch
 from onnxscope.base.errors import UserError
-from onnxscope.base.stop import StopToken
-from onnxscope.diagnose.case import DiagnoseOptions
+from onnxscope.diagnose.baseline import DiagnoseOptions
 from onnxscope.diagnose.result import Diagnosis
-from onnxscope.diagnose.search import diagnose, other_runtimes
 from onnxscope.gui.state.document import Activity
 from onnxscope.gui.state.jobs import Job, JobCancelledError, is_active
 from onnxscope.gui.state.runner import Runner
-from onnxscope.model.inspection import Inspection
-from onnxscope.report import history
-from onnxscope.report.record import Report, diagnosed_report
+from onnxscope.report.record import Report
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
 
@@ -32,7 +28,7 @@ class DiagnoseState(QObject):
         super().__init__(runner)
         self.runner = runner
         self.supplied: Mapping[str, Data] = {}
-        self._job: Job[Report | None] | None = None
+        self._job: Job[Report] | None = None
         self._folder: Path | None = None
         self._clear()
         runner.changed.connect(self.changed)
@@ -64,9 +60,9 @@ class DiagnoseState(QObject):
             self.problem = error
             return
 
-        def work(job: Job[Report | None]) -> Report | None:
-            options = DiagnoseOptions(setup, limits, folder, other_runtimes(setup), find_release=find_release)
-            return _diagnose(plan, options, inspection, job.stop, on_progress)
+        def work(job: Job[Report]) -> Report:
+            options = DiagnoseOptions(setup, limits, folder, find_release=find_release)
+            return diagnose_plan(inspection, plan, options, job.stop, on_progress)
 
         document.release()
         self._job, self.supplied = Job(self, work, self._finish, replaces=self._job), plan.supplied
@@ -77,27 +73,14 @@ class DiagnoseState(QObject):
         self.diagnosis = diagnosis
         self.changed.emit()
 
-    def _finish(self, result: Report | UserError | None) -> None:
+    def _finish(self, result: Report | UserError) -> None:
         document = self.runner.document
         if isinstance(result, UserError):
             self.problem = None if isinstance(result, JobCancelledError) else result
         else:
-            self.report = result
+            self.report, self.diagnosis = result, result.diagnosis
         has_failed = self.diagnosis is not None and self.diagnosis.failure_rate[0] > 0
         if self.report and has_failed and document.job is self._job:
             document.set_verdict(self.report, self.supplied)
         self.runner.workspace.runtime_list.refresh()
         document.changed.emit()
-
-
-def _diagnose(
-    plan: Plan, options: DiagnoseOptions, inspection: Inspection, stop: StopToken, progress: Callable[[Diagnosis], None]
-) -> Report | None:
-    result = diagnose(plan, options, stop, progress)
-    progress(result.diagnosis)
-    if not result.first_trial:
-        return None
-    report = diagnosed_report(result.first_trial, result.diagnosis, inspection)
-    with suppress(UserError):
-        return history.remember(report, plan.supplied)
-    return report

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
+from onnxscope.api.inspections import check_with_onnx, open_model
 from onnxscope.base.errors import UserError
-from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.jobs import Job, JobQueue, Schedule, discard_jobs, is_active, relay
 from onnxscope.model.findings import Finding, worst_first
-from onnxscope.model.graph import Model, Stamp
-from onnxscope.model.inspection import Inspection, Stamps, inspect
-from onnxscope.runtimes.runtime import bundled
+from onnxscope.model.graph import Stamp
+from onnxscope.model.inspection import Inspection, Stamps
 from onnxscope.trial.setup import Limits, Setup
 
 # The launch cannot wait for the code that runs a model, so that is imported where it is used.
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from onnxscope.trial.run import Trial
     from onnxscope.trial.session import Session
 
-Step = Callable[["Session"], "Trial"]
+Step = Callable[["Session", Inspection], "tuple[Trial, Report]"]
 
 
 class Activity(Enum):
@@ -111,7 +110,7 @@ class Document(QObject):
 
         def work(_: Job[Inspection]) -> Inspection:
             before[path] = Stamp.of(path)
-            return inspect(path, bundled().version)
+            return open_model(path)
 
         def finish(result: Inspection | UserError) -> None:
             if isinstance(result, UserError):
@@ -138,26 +137,30 @@ class Document(QObject):
             self.changed.emit()
 
         model = self.inspection.model
-        job = Job(self, lambda job: _check(model, job.stop), finish)
+        job = Job(self, lambda job: check_with_onnx(model, job.stop), finish)
         self._checking = self._processes.submit(job, Schedule.RESTARTABLE)
         self.changed.emit()
 
     def load(self, setup: Setup, limits: Limits) -> None:
         """Load the model in a fresh worker."""
+        from onnxscope.api.sessions import try_model
+
         self.start_session(setup, limits)
-        self.run_step(Activity.LOAD, _load)
+        self.run_step(Activity.LOAD, try_model)
 
     def start_session(self, setup: Setup, limits: Limits) -> None:
-        from onnxscope.trial.session import Session
+        from onnxscope.api.sessions import open_session
 
         assert self.inspection
         self.release()
-        session = self.session = Session(self.inspection.model, setup, limits)
+        session = self.session = open_session(self.inspection, setup, limits)
         session.on_ended = relay(self, self._on_worker_ended)
         self.report = None
 
     def run_step(self, activity: Activity, step: Step, then: "Callable[[Trial], None]" = lambda _: None) -> None:
         """Become busy with one step in the session. Its trial goes to `then`, and becomes the verdict."""
+        from onnxscope.api.reports import remember
+
         session, inspection = self.session, self.inspection
         assert session
         assert inspection
@@ -168,13 +171,14 @@ class Document(QObject):
                 self.changed.emit()
                 return
             trial, report = result
-            self._processes.add_chore(partial(_remember, report, trial.supplied), relay(self, self._keep_hash))
+            self._processes.add_chore(partial(remember, report, trial.supplied), relay(self, self._keep_hash))
             if trial.model is not inspection.model:
                 self.inspection = inspection.with_model(trial.model)
             then(trial)
             self.set_verdict(report, trial.supplied)
 
-        self.begin(activity, Job(self, lambda _: _run_step(step, session, inspection), finish))
+        # A session outlives its jobs, so it is stopped through a token of its own.
+        self.begin(activity, Job(self, lambda _: step(session, inspection), finish))
 
     def begin(self, activity: Activity, job: Job[Any]) -> None:
         """Become busy with a job, and queue it. Its `finished` must emit `changed`."""
@@ -230,36 +234,6 @@ class Document(QObject):
 
     def _on_worker_ended(self) -> None:
         if self.session and not self.busy and self.session.died_while_idle:
-            self.run_step(Activity.EXAMINE_EXIT, _examine_exit)
+            from onnxscope.api.sessions import examine_exit
 
-
-def _check(model: Model, stop: StopToken) -> list[Finding]:
-    from onnxscope.model.findings.checker import check
-
-    return check(model, stop)
-
-
-def _load(session: "Session") -> "Trial":
-    from onnxscope.trial.run import run_trial_in
-
-    return run_trial_in(session)
-
-
-def _examine_exit(session: "Session") -> "Trial":
-    from onnxscope.trial.run import trial_of
-
-    return trial_of(session, session.idle_death())
-
-
-def _run_step(step: Step, session: "Session", inspection: Inspection) -> "tuple[Trial, Report]":
-    """A session outlives its jobs, so it is stopped through a token of its own."""
-    from onnxscope.report.record import report_of
-
-    trial = step(session)
-    return trial, report_of(trial, inspection)
-
-
-def _remember(report: "Report", supplied: "Mapping[str, Data]") -> "Report":
-    from onnxscope.report import history
-
-    return history.remember(report, supplied)
+            self.run_step(Activity.EXAMINE_EXIT, examine_exit)

@@ -249,9 +249,9 @@ def _documentation(op_type: str, domain: str, opset: int) -> str:
 
 
 def _observer(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> "Observer":
-    from onnxscope.trial.observer import Observer
+    from onnxscope.api.graphs import observer_for
 
-    return Observer(model, setup, limits, stop)
+    return observer_for(model, setup, limits, stop)
 
 
 def _optimize(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> tuple[Model, dict[Node, list[Node]]]:

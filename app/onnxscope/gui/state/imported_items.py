@@ -1,7 +1,6 @@
 """The reports and logs that came from other machines, and which of them is shown."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -97,7 +96,7 @@ class ImportedItems(QObject):
             self.current = self.items[-1] if self.items else None
         self.changed.emit()
 
-    def replay(self, item: ImportedItem, received: "ImportedReport", model: Path | None, *, install: bool) -> None:
+    def replay(self, item: ImportedItem, imported: "ImportedReport", model: Path | None, *, install: bool) -> None:
         """Run a report's trial here. `install` first downloads the release that it names."""
 
         def finish(result: "Replayed | UserError") -> None:
@@ -108,7 +107,7 @@ class ImportedItems(QObject):
             if install:
                 self.installed.emit()
 
-        job = Job(self, lambda job: _replay(received, model, install, job.stop), finish)
+        job = Job(self, lambda job: _replay(imported, model, install, job.stop), finish)
         item.job, item.replayed = self._processes.submit(job, started=self.changed.emit), None
         self.changed.emit()
 
@@ -137,13 +136,7 @@ def _explain(text: str, stop: StopToken) -> "Explanation":
     return explain_text(text, stop)
 
 
-def _replay(received: "ImportedReport", model: Path | None, install: bool, stop: StopToken) -> "Replayed":
-    from onnxscope.report import history, replay, trust
-    from onnxscope.runtimes.choose import obtain
+def _replay(imported: "ImportedReport", model: Path | None, install: bool, stop: StopToken) -> "Replayed":
+    from onnxscope.api.replays import replay_imported
 
-    if install and (release := trust.official_release(received.report)):
-        obtain(release, lambda _: None, stop)
-    replayed = replay.Replay(received, model).run(stop)
-    with suppress(UserError):
-        history.remember(replayed.report, replayed.supplied)
-    return replayed
+    return replay_imported(imported, model, install, {"stop": stop})

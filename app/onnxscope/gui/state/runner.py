@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from onnxscope.api.sessions import Trial, try_model
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.gui.state.document import Activity, Document
@@ -17,7 +18,6 @@ from onnxscope.tensors.recipe import Feed, Size
 from onnxscope.tensors.sources import sets
 from onnxscope.tensors.sources.resolve import OtherOutputs, resolve
 from onnxscope.tensors.sources.source import InputSet, Source
-from onnxscope.trial.run import Trial, run_trial_in
 
 _TYPING_PAUSE_MS = 250
 GENERAL = ""
@@ -178,7 +178,7 @@ class Runner(QObject):
             if trial.outcome.worked and trial.choice:
                 self._found, document.last_run = (inputs, plan.planner, trial.choice), replace(trial, inputs=None)
 
-        step = partial(run_trial_in, inputs=plan, repeats=repeats, start=self.start_of(plan))
+        step = partial(try_model, plan=plan, repeats=repeats, start=self.start_of(plan))
         document.run_step(Activity.RUN, step, finish)
 
 

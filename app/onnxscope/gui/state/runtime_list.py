@@ -1,19 +1,16 @@
 """The runtimes that can be chosen, their providers, and the install in progress."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from onnxscope import api
 from onnxscope.base.errors import UserError
 from onnxscope.base.stop import StopToken
 from onnxscope.gui.state.jobs import Job, JobCancelledError, JobQueue, Schedule, is_active
 from onnxscope.runtimes import registry
+from onnxscope.runtimes.providers import ProviderState
 from onnxscope.runtimes.runtime import Runtime, bundled
-
-# The launch cannot wait for the code that probes and installs, so that is imported where it is used.
-if TYPE_CHECKING:
-    from onnxscope.trial.probe import ProviderState
 
 
 class RuntimeList(QObject):
@@ -43,10 +40,10 @@ class RuntimeList(QObject):
     def refresh(self) -> None:
         Job(self, lambda _: registry.known(), self._on_listed).start()
 
-    def providers_of(self, runtime: Runtime) -> "list[ProviderState] | UserError | None":
+    def providers_of(self, runtime: Runtime) -> list[ProviderState] | UserError | None:
         """None while they are being probed, which the first call starts."""
 
-        def finish(result: "list[ProviderState] | UserError") -> None:
+        def finish(result: list[ProviderState] | UserError) -> None:
             self._providers[runtime] = result
             self.changed.emit()
 
@@ -95,19 +92,20 @@ class RuntimeList(QObject):
             self.changed.emit()
 
 
-def _probe(runtime: Runtime, stop: StopToken) -> "list[ProviderState]":
-    from onnxscope.trial.probe import probe_providers
+def _probe(runtime: Runtime, stop: StopToken) -> list[ProviderState]:
+    from onnxscope.api.runtime_list import providers_of  # Late, as below: the launch cannot wait for it.
 
-    return list(probe_providers(runtime, stop))
+    return list(providers_of(runtime, stop))
 
 
 def _add(written: str, plugins: Sequence[str], stop: StopToken, progress: Callable[[str], None]) -> str:
-    from onnxscope.runtimes.choose import obtain
-    from onnxscope.trial.probe import adopt
-
-    return f"Added {adopt(obtain(written, progress, stop, plugins, own_copy=True), stop).title}."
+    added = api.runtimes("add", written, plugin=plugins, stop=stop, progress=progress).added
+    assert added
+    return f"Added {added.title}."
 
 
 def _remove(runtime: Runtime) -> str:
-    registry.remove(runtime)
+    from onnxscope.api.runtime_list import remove_runtime
+
+    remove_runtime(runtime)
     return f"Removed {runtime.title}."

@@ -60,7 +60,12 @@ class Workspace(QObject):
         self._check_timer.timeout.connect(self._check_current)
         if autoload:
             # Now, while nothing else needs the cores: loading numpy holds the GIL.
-            Job(self, lambda _: [import_module(name) for name in ("onnxscope.report.record", "numpy")]).start()
+            Job(
+                self,
+                lambda _: [
+                    import_module(name) for name in ("onnxscope.api.sessions", "onnxscope.api.reports", "numpy")
+                ],
+            ).start()
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, reports and logs, and the models in folders. The first one found is selected."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
+from onnxscope.causes.ort_errors import BroadcastMismatch, DivisionByZero, ReshapeMismatch
 from onnxscope.model.values import format_shape
 from onnxscope.tensors.auto.complaint import Complaint
 from onnxscope.tensors.auto.planner import Planner
@@ -24,7 +25,7 @@ def blame(planner: Planner, inputs: Inputs, complaint: Complaint) -> tuple[str, 
             if array.dtype.kind in "iuf" and (array == bad[0]).any():
                 problem = f"Input {quoted(name)} holds {bad[0]}, and {where} takes indices up to {bad[1]}."
                 return problem, f"Keep its values from 0 to {bad[1]}."
-    if node and "by zero" in complaint.words:
+    if node and isinstance(complaint.cause, DivisionByZero):
         for name in planner.flow.inputs_behind(node.inputs[1:]):
             if name in arrays and not arrays[name].all():
                 return f"Input {quoted(name)} holds a zero, and {where} divides by it.", "Replace the zeros."
@@ -32,7 +33,9 @@ def blame(planner: Planner, inputs: Inputs, complaint: Complaint) -> tuple[str, 
         return mismatch
     # With several sizes in play, the error does not say which is wrong.
     in_play = [size for size in inputs.sizes if size.size > 1 and set(planner.axes[size.name].inputs) & set(suspects)]
-    for size in in_play if len(in_play) == 1 or complaint.bad_index else ():
+    if len(in_play) > 1 and not complaint.bad_index:
+        in_play = []
+    for size in in_play:
         owners = [name for name in planner.axes[size.name].inputs if name in suspects]
         if owners and (needed := _needed(size, complaint)):
             problem = f"Input {quoted(owners[0])} has {size.name} = {size.size}, which {where} cannot take."
@@ -58,6 +61,6 @@ def _needed(size: Size, complaint: Complaint) -> int | None:
         return None
     if bad := complaint.bad_index:
         return bad[1] + 1 if bad[1] < bad[0] <= size.size else None
-    if not (complaint.reshape or "broadcast" in complaint.words):
+    if not isinstance(complaint.cause, ReshapeMismatch | BroadcastMismatch):
         return None
     return next((other for other in complaint.suggested_sizes(size.size) if other not in (0, 1, size.size)), None)

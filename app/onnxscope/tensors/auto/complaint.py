@@ -1,25 +1,21 @@
 """What can be learnt from the error of a failed run."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from onnxscope.base.records import Record
+from onnxscope.causes.ort_errors import IndexOutOfRange, OrtError, ReshapeMismatch
+from onnxscope.causes.parsing import KernelError, kernel_error
 from onnxscope.model.graph import Node
+from onnxscope.model.node_names import match_node
 from onnxscope.tensors.auto.flow import Flow
-
-_NODE = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status Message: ", re.DOTALL)
-_RESHAPE = re.compile(r"Input shape:\s*\{([\d,]*)\}, requested shape:\s*\{([-\d,]*)\}")
-_RANGES = (
-    (re.compile(r"idx=(-?\d+) must be within the inclusive range \[-?\d+,\s*(-?\d+)\]"), 0),
-    (re.compile(r"value (-?\d+) at index \d+ is out of range \[0, (\d+)\)"), -1),
-)
-_SOURCE_LINE = re.compile(r"\S+\.(?:cc|cpp|h|cu):\d+")
 
 
 class Complaint(Record):
-    words: str
-    op_type: str = ""
+    """An error of a run, placed in the user's graph."""
+
+    cause: OrtError
+    kernel: KernelError
     node: Node | None = None
     position: int = -1
     """How far into the graph the run came, or -1 if that is not known."""
@@ -27,10 +23,7 @@ class Complaint(Record):
     @property
     def bad_index(self) -> tuple[int, int] | None:
         """An index that was out of range, and the highest that is allowed."""
-        for pattern, offset in _RANGES:
-            if match := pattern.search(self.words):
-                return int(match[1]), int(match[2]) + offset
-        return None
+        return (self.cause.index, self.cause.size - 1) if isinstance(self.cause, IndexOutOfRange) else None
 
     def suggested_sizes(self, current: int) -> Iterator[int]:
         """Sizes that might do for an axis that is now `current`."""
@@ -39,7 +32,7 @@ class Complaint(Record):
             if have and current * want % have == 0:
                 yield current * want // have
             yield want
-        numbers = list(dict.fromkeys(int(n) for n in re.findall(r"(?<![\w.])\d{1,7}(?![\w.]\w)", self.words)))[:8]
+        numbers = self.kernel.numbers[:8]
         if current in numbers:
             yield from numbers
         # The axis may have been halved a few times, or split into patches, on its way to the node.
@@ -53,34 +46,13 @@ class Complaint(Record):
     @property
     def reshape(self) -> tuple[int, int] | None:
         """How many elements a Reshape got, and how many its fixed dimensions make."""
-        if not (match := _RESHAPE.search(self.words)):
+        if not isinstance(self.cause, ReshapeMismatch):
             return None
-        have, want = ([int(size) for size in sizes.split(",") if size] for sizes in match.groups())
-        return math.prod(have), math.prod(size for size in want if size > 0)
+        return math.prod(self.cause.shape), math.prod(size for size in self.cause.requested if size > 0)
 
 
-def read_complaint(flow: Flow, error: str) -> Complaint:
-    # A node in a subgraph is named after the If or Loop around it.
-    matches = list(_NODE.finditer(error))
-    words = _SOURCE_LINE.sub("", error[matches[-1].end() :] if matches else error)
-    if not matches:
-        return Complaint(words)
-    op_type, name = matches[-1].groups()
-    position = match_node(flow.nodes, name, op_type)
-    return Complaint(words, op_type, flow.nodes[position] if position >= 0 else None, position)
-
-
-def match_node(nodes: Sequence[Node], name: str, op_type: str) -> int:
-    """The position of the node that `name` stands for, or -1.
-
-    Optimizers name a new node after an old one or its output, with something added.
-    """
-    best, longest = -1, 0
-    for position, node in enumerate(nodes if name else ()):
-        if node.name == name:
-            return position
-        for known in (node.name, *node.outputs):
-            if len(known) > max(longest, 2) and known in name:
-                best, longest = position, len(known)
-    alike = [position for position, node in enumerate(nodes) if node.op_type == op_type]
-    return alike[0] if best < 0 and len(alike) == 1 else best
+def read_complaint(flow: Flow, cause: OrtError, message: str) -> Complaint:
+    """Find the user's node behind an error."""
+    kernel = kernel_error(message)
+    position = match_node(flow.nodes, kernel.node_name, kernel.op_type) if kernel.op_type else -1
+    return Complaint(cause, kernel, flow.nodes[position] if position >= 0 else None, position)

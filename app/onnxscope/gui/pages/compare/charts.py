@@ -41,7 +41,11 @@ class LatencyChart(_Chart):
 
     def redraw(self) -> None:
         self.canvas.clear()
-        timed = [(i, row, latency) for i, row in enumerate(self.comparison.rows) if (latency := row.outcome.latency_ms)]
+        timed = [
+            (i, row, latency)
+            for i, row in enumerate(self.comparison.rows)
+            if (latency := row.outcome.timing.latency_ms)
+        ]
         for line, (index, row, latency) in enumerate(timed):
             y, brush = [line + 0.72], theme.colour(self.tone(index))
             self.canvas.addItem(pg.BarGraphItem(x0=[0], x1=[latency.median], y=y, height=0.3, brush=brush, pen=brush))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from onnxscope.base.records import replace
-from onnxscope.compare.comparer import Method
+from onnxscope.compare.results import Method
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, restyle, row
 from onnxscope.tensors.figures import Tolerance

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 
+from onnxscope.api.comparisons import write_comparison
 from onnxscope.compare import wording
-from onnxscope.compare.comparer import Method
+from onnxscope.compare.results import Method
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.export import ExportDialog
@@ -17,7 +18,6 @@ from onnxscope.gui.pages.compare.method import MethodDialog
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.compare_state import CompareState
 from onnxscope.gui.state.document import Activity, Document
-from onnxscope.gui.state.exports import write_comparison
 from onnxscope.gui.state.runner import runner_of
 from onnxscope.gui.state.status_badge import BY_STATUS
 from onnxscope.gui.state.workspace import Workspace

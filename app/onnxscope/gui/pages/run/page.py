@@ -74,7 +74,7 @@ class RunPage(Page):
         document = runner.document
         running = runner.preparing or document.activity is Activity.RUN
         self.run.setEnabled(not running)
-        done = document.session.worker.runs_done if running and document.session and document.session.started else 0
+        done = document.session.runs_done if running and document.session else 0
         unit = "time" if self.repeats.value() == 1 else "times"
         self._times.setText(f"{done:,} done…" if done else unit)
         if running:

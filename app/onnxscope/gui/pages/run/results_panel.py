@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget
 
+from onnxscope.api.sessions import Trial
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
 from onnxscope.base.text import printable
@@ -21,7 +22,6 @@ from onnxscope.gui.widgets.table import Table
 from onnxscope.model.values import format_shape
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.save import save
-from onnxscope.trial.run import Trial
 
 _ONE = "NumPy (*.npy);;NumPy archive (*.npz);;TensorProto (*.pb);;JSON (*.json);;CSV (*.csv)"
 _ALL = "NumPy archive (*.npz);;JSON (*.json)"
@@ -82,9 +82,9 @@ class ResultsPanel(QStackedWidget):
             self.viewer.show_data("", None)
             return
         outcome, position = results.outcome, self.table.currentIndex().row()
-        expected = {check.name: check for check in outcome.expected}
+        expected = {check.name: check for check in outcome.results.expected}
         rows, flagged = [], []
-        for value, figures in zip(outcome.outputs, outcome.statistics, strict=True):
+        for value, figures in zip(outcome.results.outputs, outcome.results.statistics, strict=True):
             check = expected.get(value.name)
             verdict = ", ".join(filter(None, [figures.flag, str(check or "")]))
             if not verdict and figures.min is not None:
@@ -95,8 +95,8 @@ class ResultsPanel(QStackedWidget):
         self.table.set_rows(rows)
         for line in flagged:
             self.table.set_icon(line, len(_HEADERS) - 1, theme.icon("warning", "bad"))
-        self.latency.show_runs(outcome.run_seconds)
-        self.viewer.offer_extra("Latency", self.latency, shown=len(outcome.run_seconds) > 1)
+        self.latency.show_runs(outcome.timing.run_seconds)
+        self.viewer.offer_extra("Latency", self.latency, shown=len(outcome.timing.run_seconds) > 1)
         self.table.selectRow(position if 0 <= position < len(rows) else 0)
 
     @property

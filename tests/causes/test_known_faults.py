@@ -1,6 +1,6 @@
 import pytest
 
-from onnxscope.explain.faults import entries
+from onnxscope.causes.known_faults import entries
 from onnxscope.explain.reading import explain_text
 
 

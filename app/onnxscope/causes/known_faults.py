@@ -1,14 +1,43 @@
 """Matching a failure against the known faults in `resources/known_faults.toml`, which explains the fields."""
 
 import re
+from enum import StrEnum
 from functools import cache
 
 import msgspec
 
 from onnxscope.base.files import resource
 from onnxscope.base.records import Record
-from onnxscope.explain.machine import family_of
-from onnxscope.explain.result import Confidence, Explanation, KnownFault, Where
+from onnxscope.causes.blame import Where
+from onnxscope.causes.cause import Stage
+
+
+class Confidence(StrEnum):
+    LIKELY = "likely"
+    POSSIBLE = "possible"
+
+
+class KnownFault(Record):
+    name: str
+    title: str
+    cause: str
+    advice: tuple[str, ...]
+    source: str
+    confidence: Confidence
+
+
+class Symptoms(Record, kw_only=True):
+    """What a trial or a log shows of a failure. A fact that is not known is None or empty."""
+
+    signal: str | None
+    architecture: str | None
+    os: str
+    """Android, iOS, macOS, Windows or Linux."""
+    stage: Stage | None
+    runtime_version: str
+    where: Where
+    text: str
+    """The log around the failure, with the error and the frames' symbols."""
 
 
 class Entry(Record, forbid_unknown_fields=True):
@@ -35,19 +64,19 @@ def entries() -> tuple[Entry, ...]:
     return msgspec.toml.decode(resource("known_faults.toml").read_bytes(), type=dict[str, tuple[Entry, ...]])["fault"]
 
 
-def known_faults(seen: Explanation, text: str) -> tuple[KnownFault, ...]:
-    """The likely ones or, without any, the possible ones. `text` is the part of the log around the failure."""
-    text = f"{text}\n{seen.device}\n{seen.cpu}"
+def known_faults(seen: Symptoms) -> tuple[KnownFault, ...]:
+    """The likely ones or, without any, the possible ones."""
     found = [
         KnownFault(entry.name, entry.title, entry.cause, entry.advice, entry.source, confidence)
         for entry in entries()
-        if (confidence := _match(entry, seen, text))
+        if (confidence := _match(entry, seen))
     ]
     likely = tuple(fault for fault in found if fault.confidence is Confidence.LIKELY)
     return likely or tuple(found)
 
 
-def _match(entry: Entry, seen: Explanation, text: str) -> Confidence | None:
+def _match(entry: Entry, seen: Symptoms) -> Confidence | None:
+    text = seen.text
     # Some consoles leave the signal out. Then the place, the architecture and the stage must all agree.
     fits_unsignalled = not seen.signal and seen.where is Where.RUNTIME and entry.stage and entry.stage == seen.stage
     is_same_crash = (entry.signal == seen.signal or fits_unsignalled) and seen.where in (Where.RUNTIME, Where.UNKNOWN)
@@ -55,7 +84,7 @@ def _match(entry: Entry, seen: Explanation, text: str) -> Confidence | None:
         return None
     if (entry.needs and not re.search(entry.needs, text)) or (entry.excludes and re.search(entry.excludes, text)):
         return None
-    pairs = ((entry.architecture, seen.architecture), (entry.os, family_of(seen.os)), (entry.stage, seen.stage))
+    pairs = ((entry.architecture, seen.architecture), (entry.os, seen.os), (entry.stage, seen.stage))
     if any(wanted and told and wanted != told for wanted, told in pairs) or not _in_range(entry, seen.runtime_version):
         return None
     confirmed = bool(entry.confirms and re.search(entry.confirms, text))
@@ -79,4 +108,4 @@ def _in_range(entry: Entry, version: str) -> bool:
 
 
 def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from enum import StrEnum
 
 from onnxscope.base.records import Record
-from onnxscope.explain.result import Where
+from onnxscope.causes.cause import Stage
 from onnxscope.process.frames import Frame
-from onnxscope.trial.outcome import Stage
 
 # Code that only does what it is told: it copies, frees, throws and aborts for its caller.
 _SYSTEM_MODULE = re.compile(
@@ -42,6 +42,17 @@ _AT_RUN = re.compile(
 )
 
 
+class Where(StrEnum):
+    RUNTIME = "onnxruntime"
+    BINDING = "binding"
+    ELSEWHERE = "elsewhere"
+    UNKNOWN = "unknown"
+
+    @property
+    def words(self) -> str:
+        return {Where.RUNTIME: "ONNX Runtime", Where.BINDING: "the binding"}.get(self, self.value)
+
+
 class Blame(Record):
     where: Where = Where.UNKNOWN
     frame: Frame | None = None
@@ -53,6 +64,7 @@ class Blame(Record):
 
 
 def blame(frames: Sequence[Frame], callers: Sequence[str]) -> Blame:
+    """`frames` are native, innermost first. `callers` names those of a managed language above them."""
     owners = [(frame, _owner(frame)) for frame in frames]
     frame, where = next(((frame, owner) for frame, owner in owners if owner), (None, Where.UNKNOWN))
     in_runtime = [other for other, owner in owners if owner is Where.RUNTIME]

@@ -1,0 +1,82 @@
+"""`diagnose`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from onnxscope.api.inputs import files_read, plan_from
+from onnxscope.api.inspections import open_with_signature
+from onnxscope.api.keywords import File, Progress, RunKeywords, check_keywords, positive_number, progress_of, stop_of
+from onnxscope.api.reports import check_report, export_if_asked, remember
+from onnxscope.api.setups import limits_from, runtime_from, setup_from
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import absolute, check_destination
+from onnxscope.base.records import replace
+from onnxscope.base.stop import StopToken
+from onnxscope.diagnose import search
+from onnxscope.diagnose.baseline import DiagnoseOptions
+from onnxscope.diagnose.result import Diagnosis
+from onnxscope.model.inspection import Inspection
+from onnxscope.report.record import Report, diagnosed_report
+from onnxscope.tensors.auto.planner import Plan
+from onnxscope.trial.option_kinds import texts_of
+
+
+def diagnose(
+    model: File,
+    *,
+    try_runtime: File | Sequence[File] = (),
+    find_release: bool = False,
+    out: File | None = None,
+    budget: float = 600,
+    **keywords: Unpack[RunKeywords],
+) -> Diagnosis:
+    """Find by experiment why a model fails, and what cures it.
+
+    The models that it makes go into the folder `out`, by default MODEL-diagnosis in the current one. A spent `budget`
+    of seconds ends it with the best answer so far.
+    """
+    check_keywords(keywords, RunKeywords)
+    inspection = open_with_signature(model)
+    folder = absolute(Path(out or f"{inspection.model.path.stem}-diagnosis"))
+    if folder.is_file():
+        raise UserError(f"{folder} is a file.", "Name a folder with --out.")
+    sources = [*inspection.stamps, *files_read(keywords)]
+    check_report(keywords, *sources)
+    if folder.is_dir():
+        for name in search.FILES_MADE:
+            check_destination(folder / name, *sources)
+    plan, stop, progress = plan_from(keywords, inspection.model), stop_of(keywords), progress_of(keywords)
+    options = DiagnoseOptions(
+        setup=setup_from(keywords, keywords),
+        limits=limits_from(keywords),
+        out=folder,
+        runtimes=tuple(runtime_from(written, keywords) for written in texts_of(try_runtime)),
+        budget=positive_number("budget", budget),
+        find_release=find_release,
+    )
+
+    def tell_the_last_trial(so_far: Diagnosis) -> None:
+        last = so_far.evidence[-1]
+        progress(f"{last.step}: {last.change}: {last.effect}")
+
+    with stop.polled():
+        report = diagnose_plan(inspection, plan, options, stop, tell_the_last_trial, progress)
+    export_if_asked(report, plan.supplied, keywords)
+    assert report.diagnosis
+    return report.diagnosis
+
+
+def diagnose_plan(
+    inspection: Inspection,
+    plan: Plan,
+    options: DiagnoseOptions,
+    stop: StopToken,
+    on_change: Callable[[Diagnosis], object],
+    progress: Progress | None = None,
+) -> Report:
+    """Search, and add the report to the history. Without other runtimes named, those that are installed are tried."""
+    options = replace(options, runtimes=options.runtimes or search.other_runtimes(options.setup))
+    found = search.diagnose(plan, options, stop, on_change)
+    report = diagnosed_report(found.first_trial, found.diagnosis, inspection)
+    return remember(report, plan.supplied, progress)

@@ -1,0 +1,55 @@
+"""`inspect`, and opening a model for the other jobs."""
+
+from pathlib import Path
+
+from onnxscope.api.keywords import File
+from onnxscope.base.records import fields_of
+from onnxscope.base.stop import StopToken
+from onnxscope.model import inspection
+from onnxscope.model.findings import Finding, Severity, worst_first
+from onnxscope.model.graph import Format, Model
+from onnxscope.model.inspection import Inspection
+from onnxscope.model.summary import Summary
+from onnxscope.runtimes.runtime import bundled
+
+
+class InspectResult(Summary, kw_only=True):
+    """A model's inputs, outputs, figures and findings."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is an error."""
+        return all(finding.severity is not Severity.ERROR for finding in self.findings)
+
+
+def inspect(model: File, *, check: bool = False, encoding: str | None = None) -> InspectResult:
+    """Read a model without loading it. `check` adds onnx's checker and shape inference."""
+    opened = open_with_signature(model, encoding)
+    findings = opened.findings
+    if check:
+        findings = tuple(worst_first([*findings, *check_with_onnx(opened.model)]))
+    return InspectResult(**fields_of(opened.summary), findings=findings)
+
+
+def check_with_onnx(model: Model, stop: StopToken | None = None) -> list[Finding]:
+    """The findings of onnx's checker and shape inference, from a child process."""
+    from onnxscope.model.findings import checker  # Late, like all that starts a process: `inspect` must stay quick.
+
+    return checker.check(model, stop)
+
+
+def open_model(model: File, encoding: str | None = None) -> Inspection:
+    """Starts no worker, so an `.ort` model has no inputs and outputs yet."""
+    return inspection.inspect(Path(model), bundled().version, encoding)
+
+
+def open_with_signature(model: File, encoding: str | None = None) -> Inspection:
+    """An `.ort` model is loaded once, since only ONNX Runtime can tell its inputs and outputs."""
+    opened = open_model(model, encoding)
+    if opened.model.format is not Format.ORT:
+        return opened
+    from onnxscope.trial.ort_format import with_signature
+
+    return with_signature(opened)

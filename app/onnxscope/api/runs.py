@@ -1,0 +1,104 @@
+"""`run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from onnxscope.api.inspections import open_model
+from onnxscope.api.keywords import File, RunKeywords, check_keywords, progress_of, stop_of, whole_number
+from onnxscope.api.reports import check_report, export_if_asked, remember
+from onnxscope.api.results import RunResult, run_result
+from onnxscope.api.setups import limits_from, setup_from
+from onnxscope.base.errors import UserError
+from onnxscope.base.files import check_destination
+from onnxscope.base.text import quoted
+from onnxscope.base.units import listed
+from onnxscope.model.graph import Format, Model
+from onnxscope.report.record import report_of
+from onnxscope.trial.option_kinds import texts_of
+from onnxscope.trial.ort_format import refuse_damaged
+from onnxscope.trial.outcome import Stage, Status
+from onnxscope.trial.run import run_trial
+
+if TYPE_CHECKING:
+    from onnxscope.tensors.auto.planner import Plan
+
+
+def run(
+    model: File,
+    *,
+    load_only: bool = False,
+    repeat: int = 1,
+    save_outputs: File | None = None,
+    output: Sequence[str] = (),
+    tensor: Sequence[str] = (),
+    **keywords: Unpack[RunKeywords],
+) -> RunResult:
+    """Load and run a model in an isolated worker, and say how it ended.
+
+    Inputs that are not given are chosen from the graph. `tensor` names tensors that become outputs too, and `output`
+    those that `save_outputs` keeps. The outcome is added to the history.
+    """
+    check_keywords(keywords, RunKeywords)
+    repeats, output, tensor = whole_number("repeat", repeat, 1, 1_000_000), texts_of(output), texts_of(tensor)
+    inspection, stop, progress = open_model(model), stop_of(keywords), progress_of(keywords)
+    if load_only and save_outputs:
+        raise UserError("--load-only gives no outputs to save.", "Leave out one of the two flags.")
+    sources = list(inspection.stamps)
+    if not load_only or keywords.get("report"):
+        from onnxscope.api.inputs import files_read  # Late, as below: a trial that only loads needs no numpy.
+
+        sources += files_read(keywords)
+    check_report(keywords, *sources)
+    if save_outputs:
+        check_destination(Path(save_outputs), *sources)
+    plans: list[Plan] = []
+
+    def plan_for(loaded: Model) -> "Plan":
+        if not plans:
+            plans.append(_plan(loaded, keywords, tensor, output, save_outputs))
+        return plans[0]
+
+    # Inputs are checked before anything is loaded, except for an .ort model, which must be loaded to tell its own.
+    if not (load_only or inspection.model.format is Format.ORT):
+        plan_for(inspection.model)
+    setup, limits = setup_from(keywords, keywords), limits_from(keywords)
+    exposed = [name for name in tensor if name not in _outputs_of(inspection.model)]
+    with stop.polled():
+        inputs = None if load_only else plan_for
+        trial = run_trial(inspection.model, setup, limits, inputs, stop=stop, repeats=repeats, exposed=exposed)
+    refuse_damaged(inspection.model, trial.outcome)
+    if (trial.outcome.status, trial.outcome.stage) == (Status.ERROR, Stage.START):
+        raise UserError(trial.outcome.message, trial.outcome.advice)
+    report = remember(report_of(trial, inspection), trial.supplied, progress)
+    export_if_asked(report, trial.supplied, keywords)
+    if save_outputs and trial.outputs:
+        from onnxscope.tensors.save import save
+
+        chosen = {name: trial.outputs[name] for name in output or trial.outputs}
+        save(Path(save_outputs), chosen, keywords.get("sample_rate") or plans[0].planner.sample_rate)
+        progress(f"Wrote the outputs to {save_outputs}")
+    return run_result(report, trial.outputs)
+
+
+def _outputs_of(model: Model) -> list[str]:
+    return [value.name for value in model.graph.outputs]
+
+
+def _plan(
+    model: Model, keywords: RunKeywords, exposed: Sequence[str], kept: Sequence[str], path: File | None
+) -> "Plan":
+    from onnxscope.api.inputs import plan_from
+    from onnxscope.tensors.save import check_format
+
+    for name in exposed:
+        if model.graph.index.producer(name) is None:
+            raise UserError(f"No node of the main graph makes {quoted(name)}.", "The Graph page names each tensor.")
+    outputs = list(dict.fromkeys([*_outputs_of(model), *exposed]))
+    for name in kept:
+        if name not in outputs:
+            known = listed(list(map(quoted, outputs)), 12)
+            raise UserError(f"The model has no output {quoted(name)}.", f"It has {known}.")
+    if path:
+        check_format(Path(path), kept or outputs)
+    return plan_from(keywords, model)

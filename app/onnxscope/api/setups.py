@@ -1,0 +1,79 @@
+"""From the SETUP and LIMITS keywords, or the text of `--setup`, to records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnxscope.api.keywords import JobKeywords, LimitKeywords, positive_number, progress_of, stop_of, whole_number
+from onnxscope.base.errors import UserError
+from onnxscope.base.records import replace
+from onnxscope.base.units import parse_size
+from onnxscope.runtimes.runtime import Runtime, bundled
+from onnxscope.trial.option_kinds import texts_of
+from onnxscope.trial.probe import provider_name
+from onnxscope.trial.setup import OPTIONS, Limits, Provider, Setup
+
+_KEYS = ("runtime", "provider", "provider-option", *(option.flag for option in OPTIONS))
+_KEYS_THAT_REPEAT = ("provider-option", *(option.flag for option in OPTIONS if option.repeats))
+
+
+def runtime_from(written: object, job: JobKeywords) -> Runtime:
+    """The runtime that `--runtime` names, installed if need be."""
+    if not written:
+        return bundled()
+    from onnxscope.runtimes.choose import obtain  # Late: packaging is slow to import.
+
+    return obtain(str(written), progress_of(job), stop_of(job))
+
+
+def setup_from(keywords: Mapping[str, Any], job: JobKeywords, base: Setup | None = None) -> Setup:
+    """`base`, or else the default, with what the keywords change."""
+    base = base or Setup()
+    given = [option for option in OPTIONS if keywords.get(option.keyword) is not None]
+    changes = {option.field: option.apply(getattr(base, option.field), keywords[option.keyword]) for option in given}
+    runtime = runtime_from(keywords["runtime"], job) if keywords.get("runtime") else base.runtime_in_use
+    providers = _providers(runtime, texts_of(keywords.get("provider")), texts_of(keywords.get("provider_option")))
+    return replace(base, runtime=runtime, providers=providers or base.providers, **changes)
+
+
+def setup_keywords(written: str) -> dict[str, Any]:
+    """The keywords that `runtime=1.22.0,provider=cuda+cpu,no-arena=1,cuda.device_id=1` stands for."""
+    keywords: dict[str, Any] = {}
+    for pair in filter(None, map(str.strip, written.split(","))):
+        key, _, value = pair.partition("=")
+        if "." in key and value:
+            key, value = "provider-option", f"{key.replace('.', ':', 1)}={value}"
+        key = key.replace("_", "-").lower()
+        if key not in _KEYS or not value:
+            advice = f"The keys are {', '.join(_KEYS)}, and PROVIDER.OPTION."
+            raise UserError(f"--setup {written} is not KEY=VALUE[,KEY=VALUE...].", advice)
+        keyword = key.replace("-", "_")
+        if key in _KEYS_THAT_REPEAT:
+            keywords.setdefault(keyword, []).append(value)
+        elif keyword in keywords:
+            raise UserError(f"--setup {written} gives a key twice.", "Write several providers as provider=cuda+cpu.")
+        else:
+            keywords[keyword] = value
+    return keywords
+
+
+def limits_from(keywords: LimitKeywords, base: Limits | None = None) -> Limits:
+    """`base`, or else the default, with what the keywords change."""
+    limits, timeout, memory = base or Limits(), keywords.get("timeout"), keywords.get("memory_limit")
+    if timeout is not None:
+        limits = replace(limits, timeout=positive_number("timeout", timeout))
+    if isinstance(memory, str):
+        return replace(limits, memory=parse_size(memory))
+    return limits if memory is None else replace(limits, memory=whole_number("memory_limit", memory, 1, 2**100))
+
+
+def _providers(runtime: Runtime, written: Sequence[str], settings: Sequence[str]) -> tuple[Provider, ...]:
+    words = " ".join(written).replace("+", " ").replace(",", " ").split()
+    providers = {name: Provider(name) for name in (provider_name(word, runtime) for word in words)}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        owner, _, key = key.rpartition(":")
+        name = provider_name(owner, runtime) if owner else next(iter(providers), "")
+        if not (equals and key and name in providers):
+            raise UserError(f"The option {setting} belongs to no provider asked for.", "Write [PROVIDER:]KEY=VALUE.")
+        providers[name] = replace(providers[name], options=providers[name].options | {key: value})
+    return tuple(providers.values())

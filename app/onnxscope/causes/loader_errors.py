@@ -1,0 +1,94 @@
+"""Why a libonnxruntime, or a Python that should hold one, could not be used."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum, auto
+
+from onnxscope.base.units import listed
+from onnxscope.causes.cause import Cause, Context, Words
+from onnxscope.runtimes.library import CHOOSE_A_LIBRARY
+
+_LOADER_ERROR = re.compile(
+    r"UnsatisfiedLinkError|DllNotFoundException|DLL load failed|"
+    r"Unable to load (?:DLL|shared library)|dlopen failed|cannot open shared object"
+    r"|[Cc]ould not load library|Library not loaded|Access (?:is )?denied|attempting to load the ONNX Runtime binary"
+)
+_NO_PERMISSION = re.compile(r"Permission denied|not permitted|failed to map segment|Access is denied|WinError 5\]")
+_SYMBOL_VERSION = re.compile(r"version `((?:GLIBC|GLIBCXX|CXXABI)_[\d.]+)' not found")
+_DEPENDENCY = re.compile(r"or one of its dependencies|Library not loaded")
+
+
+class LoaderReason(StrEnum):
+    NOT_ONNXRUNTIME = auto()
+    RELEASE_TOO_OLD = auto()
+    DEPENDENCY_MISSING = auto()
+    NO_PERMISSION = auto()
+    SYSTEM_TOO_OLD = auto()
+    UNKNOWN = auto()
+
+
+class LibraryUnusable(Cause):
+    """A library that the system would not load, or that is no ONNX Runtime that we can drive."""
+
+    library: str
+    reason: LoaderReason
+    message: str = ""
+    needs: tuple[str, ...] = ()
+    """The libraries, or the version of one, that the system lacks."""
+
+    def words(self, context: Context) -> Words:
+        problem, advice = self.problem_and_advice()
+        return Words(problem, "", advice)
+
+    def problem_and_advice(self) -> tuple[str, str]:
+        name, message = self.library, self.message.rstrip(".")
+        match self.reason:
+            case LoaderReason.NOT_ONNXRUNTIME:
+                return f"{name} is not ONNX Runtime: {message}.", CHOOSE_A_LIBRARY
+            case LoaderReason.RELEASE_TOO_OLD:
+                return f"{name} cannot be used: {message}.", "Use 1.8 or later."
+            case LoaderReason.DEPENDENCY_MISSING if self.needs:
+                problem = f"{name} needs libraries that are missing: {listed(self.needs, 20)}."
+                return problem, "Install them, or add their folder to LD_LIBRARY_PATH."
+            case LoaderReason.DEPENDENCY_MISSING:
+                advice = "Put them beside it. On Windows, also install the Visual C++ runtime."
+                return f"{name} needs a library that is missing: {message}.", advice
+            case LoaderReason.NO_PERMISSION:
+                advice = "Give it that permission, or move it off a drive that is mounted noexec."
+                return f"There is no permission to execute {name}.", advice
+            case LoaderReason.SYSTEM_TOO_OLD:
+                return (
+                    f"{name} needs {listed(self.needs)}, which this system lacks.",
+                    "Use a build for an older system.",
+                )
+        return f"{name} cannot be loaded: {message}.", "Check that the file is complete."
+
+
+class NotAPython(Cause):
+    """The runtime's program ended before our worker had started in it."""
+
+    program: str
+    exit_code: int
+    output: str
+
+    def words(self, context: Context) -> Words:
+        headline = f"{self.program} did not start as a Python (exit code {self.exit_code})."
+        return Words(headline, self.output, "Python 3.9 or later is needed.")
+
+
+def is_loader_error(message: str) -> bool:
+    """Whether it is some language's way of saying that a native library did not load."""
+    return bool(_LOADER_ERROR.search(message))
+
+
+def cause_of_loader_error(library: str, message: str, missing: Sequence[str] = ()) -> LibraryUnusable:
+    """`missing` holds what the library itself was seen to need in vain."""
+    if missing:
+        return LibraryUnusable(library, LoaderReason.DEPENDENCY_MISSING, message, tuple(missing))
+    if _NO_PERMISSION.search(message):
+        return LibraryUnusable(library, LoaderReason.NO_PERMISSION, message)
+    if match := _SYMBOL_VERSION.search(message):
+        return LibraryUnusable(library, LoaderReason.SYSTEM_TOO_OLD, message, (match[1],))
+    if _DEPENDENCY.search(message):
+        return LibraryUnusable(library, LoaderReason.DEPENDENCY_MISSING, message)
+    return LibraryUnusable(library, LoaderReason.UNKNOWN, message)

@@ -1,1 +1,0 @@
-from onnxscope.diagnose.baseline import DiagnoseOptions as DiagnoseOptions

@@ -1,0 +1,1 @@
+"""Where a worker runs: on this computer, or under an emulator."""

@@ -5,7 +5,13 @@ import sys
 
 
 def main() -> int:
-    arguments = sys.argv[1:]
+    try:
+        return _start(sys.argv[1:])
+    except KeyboardInterrupt:  # Here, so that it also covers the imports.
+        return 130
+
+
+def _start(arguments: list[str]) -> int:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # On Windows, a program without a console has neither.
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115

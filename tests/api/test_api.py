@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from onnxscope import api
+from onnxscope.base.units import format_size
 from onnxscope.cli import arguments
+from onnxscope.trial.timing import memory_trend
 from tests.support.crashes import SEGV
 from tests.support.models import CRASHING, DOUBLE, HEALTHY
 from tests.support.processes import as_json
@@ -95,3 +97,12 @@ def test_neither_qt_nor_onnxruntime_is_imported():
         "assert api.run(sys.argv[1]).ok; print({'PySide6', 'pyqtgraph', 'onnxruntime'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, HEALTHY], text=True).strip() == "set()"
+
+
+def test_a_row_and_its_verdict_give_one_peak():
+    [row] = api.compare(HEALTHY, setup="threads=1", repeat=20).results
+    assert f"peaked at {format_size(row.outcome.peak_memory_bytes)}." in row.outcome.message
+
+
+def test_a_series_on_one_input_makes_no_claim_about_leaks():
+    assert memory_trend([50 << 20] * 30, 2000) == "Memory levelled off with these inputs, at 50 MB."

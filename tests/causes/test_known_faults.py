@@ -18,7 +18,12 @@ MISALIGNED, ILLEGAL = "7 (SIGBUS), code 1 (BUS_ADRALN)", "4 (SIGILL), code 1 (IL
     ("text", "expected"),
     [
         (phone(MISALIGNED, "arm"), {"misaligned-attribute": "likely"}),
-        (phone(MISALIGNED, "arm", extra="onnxruntime 1.26.0"), {"misaligned-attribute": "possible"}),
+        (phone(MISALIGNED, "arm", extra="onnxruntime 1.25.0"), {"misaligned-attribute": "possible"}),
+        (phone(MISALIGNED, "arm", extra="onnxruntime 1.24.3"), {"misaligned-attribute": "likely"}),
+        (phone(MISALIGNED, "arm", extra="onnxruntime 1.26.0"), {}),
+        (phone(MISALIGNED, "arm", extra="onnxruntime 1.10.0"), {}),
+        (phone(ILLEGAL, "arm64", extra="onnxruntime-android:1.10.0"), {}),
+        (phone(ILLEGAL, "arm64", extra="onnxruntime-android:1.14.0"), {}),
         (f"F/libc: Fatal signal {MISALIGNED}, fault addr 0xb3c41a61", {"misaligned-attribute": "possible"}),
         (phone(MISALIGNED, "arm64"), {}),
         (phone(MISALIGNED, "arm", module="libcamera.so"), {}),

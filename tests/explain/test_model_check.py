@@ -28,7 +28,10 @@ g (float[1024] x, bool c) => (float[1024] y, int64[1024] z, float16[1024] h) {
     h = local.Fill (size)
 }
 <domain: "local", opset_import: ["" : 17]>
-Fill (size) => (half) { half = ConstantOfShape <value = float16[1] {15872}> (size) }
+Fill (size) => (half) {
+    whole = ConstantOfShape <value = float[1] {1.5}> (size)
+    harmless = ConstantOfShape <value = float16[1] {15872}> (size)
+    half = CastLike (whole, harmless) }
 """
 
 
@@ -51,7 +54,7 @@ def outputs(path):
 
 def test_the_trigger_is_found_in_subgraphs_and_functions(model):
     rewrite, shapes = check_model(MISALIGNED, model)
-    assert rewrite.nodes == tuple(f"ConstantOfShape -> {name}" for name in ("top", "inner", "half"))
+    assert rewrite.nodes == tuple(f"ConstantOfShape -> {name}" for name in ("top", "inner", "whole"))
     assert "untested on that device" in rewrite.finding and "untested on that device" in shapes.finding
 
 

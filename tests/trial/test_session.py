@@ -8,9 +8,11 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from onnxscope import api
 from onnxscope.base.errors import UserError
 from onnxscope.base.stop import StopToken
 from onnxscope.base.units import MB
+from onnxscope.causes import ort_log
 from onnxscope.model.read import read_model
 from onnxscope.trial import monitor
 from onnxscope.trial.outcome import Stage, Status
@@ -24,6 +26,7 @@ from tests.support.crashes import SEGV
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, with_external_data
 from tests.support.processes import eventually
+from tests.support.runtimes import python_of
 
 FILL = """g (int64[1] n) => (float s) {
     big = ConstantOfShape <value = float[1] {1}> (n)
@@ -148,3 +151,27 @@ def test_a_worker_of_another_protocol_is_refused(monkeypatch):
     monkeypatch.setattr(protocol, "VERSION", protocol.VERSION + 1)
     with pytest.raises(UserError, match="start it again"):
         run_trial(read_model(HEALTHY), Setup(), Limits())
+
+
+def test_the_log_reads_the_same_in_the_layout_of_macos():
+    with Session(read_model(HEALTHY)) as session:
+        session.load()
+    found = []
+    for prefix in (
+        "",
+        "2026-04-15 18:28:12.025 python3[48866:8556093] ",
+        "2026-04-15 18:28:12.025+0200 My App[7:1f03] ",
+    ):
+        lines = [prefix + line for line in session.recording.last_lines(10_000) if line[:4].isdigit()]
+        progress = ort_log.LoadProgress()
+        began = list(map(progress.read, lines))
+        found.append((list(map(ort_log.split, lines)), began, progress.nodes_by_provider))
+    assert found[0] == found[1] == found[2]
+    assert ort_log.Level.PRINTED not in dict(found[1][0])
+
+
+def test_an_old_release_s_crash_names_no_innocent_optimizer(tmp_path):
+    case = Case("conv-feeds-if")
+    result = api.run(case.model(tmp_path), runtime=python_of(case.recorded["runtime"]))
+    assert (result.cause.kind, result.optimizer) == ("optimizer_crash", None)
+    assert result.headline.endswith("while optimizing the graph.")

@@ -31,6 +31,7 @@ from onnxscope.report import comparison as comparison_files
 from onnxscope.report.comparison import ComparisonJson, as_json, check_format
 from onnxscope.report.record import Report, report_of
 from onnxscope.tensors.auto.planner import Plan
+from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import OptLevel, Setup
@@ -98,7 +99,7 @@ def compare(
     if export:
         write_comparison(Path(export), state.comparison)
     if reports:
-        _write_reports(Path(reports), state.reports)
+        _write_reports(Path(reports), state.reports, plan.supplied)
         progress(f"Wrote a report for each setup to {reports}")
     rows = state.comparison.rows[: state.asked_for]
     ok = bool(rows) and all(row.is_well for row in rows)
@@ -151,10 +152,10 @@ def _tolerance(name: str, value: float | None) -> float | None:
     return None if value is None else positive_number(name, value, or_zero=True)
 
 
-def _write_reports(folder: Path, reports: Sequence[Report]) -> None:
+def _write_reports(folder: Path, reports: Sequence[Report], supplied: Mapping[str, Data]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise file_error(error, folder, "write") from error
     for number, report in enumerate(reports, 1):
-        write_report(folder / f"{number}-{report.outcome.status}.zip", *report_parts(report, {}, {}))
+        write_report(folder / f"{number}-{report.outcome.status}.zip", *report_parts(report, supplied, {}))

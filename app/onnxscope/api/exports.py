@@ -16,7 +16,8 @@ def report_parts(report: Report, supplied: Mapping[str, Data], keywords: ReportK
     hashed = with_hash(report)
     return hashed, parts(
         hashed,
+        supplied,
         with_model=bool(keywords.get("include_model")),
         with_minimal=bool(keywords.get("include_minimal")),
-        inputs=supplied if keywords.get("include_inputs") else None,
+        with_inputs=bool(keywords.get("include_inputs")),
     )

@@ -1,7 +1,9 @@
 """Failures that are no defect of ours, worded for the person who has to act on them."""
 
 import errno
+from contextlib import suppress
 from os import PathLike
+from types import TracebackType
 
 
 class UserError(Exception):
@@ -11,6 +13,14 @@ class UserError(Exception):
         super().__init__(f"{problem} {advice}".strip())
         self.problem = problem
         self.advice = advice
+
+
+class DiskFullError(UserError):
+    """It is never taken for a fault of the model."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        super().__init__(f"The disk is full, so {path} was not written.", "Free some space and try again.")
+        self.path = path
 
 
 class CancelledError(Exception):
@@ -30,5 +40,17 @@ def file_error(error: OSError, path: str | PathLike[str], verb: str = "read") ->
             advice = "Change its permissions, or use another place."
             return UserError(f"There is no permission to {verb} {path}.", advice)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return UserError(f"The disk is full, so {path} was not written.", "Free some space and try again.")
+            return DiskFullError(path)
     return UserError(f"Cannot {verb} {path}: {error.strerror or error}.", "Check the path and the drive.")
+
+
+class tolerating(suppress):
+    """For an experiment that may well be refused: suppress `UserError` and `others`, unless the disk is full."""
+
+    def __init__(self, *others: type[Exception]) -> None:
+        super().__init__(UserError, *others)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
+        return not isinstance(error, DiskFullError) and super().__exit__(kind, error, trace)

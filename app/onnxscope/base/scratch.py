@@ -11,9 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from onnxscope.base.errors import file_error
+from onnxscope.base.errors import DiskFullError, file_error
 
 _PREFIX = "onnxscope-scratch-"
+_LEAST_FREE_BYTES = 64 << 10
 _lock = threading.Lock()
 
 
@@ -26,7 +27,14 @@ def new_folder() -> Path:
         root.mkdir(mode=0o700, exist_ok=True)
         return Path(tempfile.mkdtemp(dir=root))
     except OSError as error:
-        raise file_error(error, "a temporary folder", "write") from error
+        raise file_error(error, f"a folder in {tempfile.tempdir or 'the temporary folder'}", "write") from error
+
+
+def require_space(folder: Path) -> None:
+    """Raise `DiskFullError` if a child that writes in `folder` may have found no room."""
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+            raise DiskFullError(folder)
 
 
 def remove(folder: Path) -> None:

@@ -25,6 +25,22 @@ def encode(record: Record, version: int) -> bytes:
     return msgspec.json.encode({"format_version": version, **msgspec.structs.asdict(record)})
 
 
+def to_json(value: object) -> bytes:
+    """JSON to be read, not to find files by: the bytes of a file's name that are not Unicode are escaped."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_escaped(msgspec.to_builtins(value)))
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, dict):
+        return {_escaped(key): _escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_escaped, value))
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
 def decode(data: bytes, kind: type[T], version: int, name: str) -> T:
     """Read what `encode` wrote. Raises `NewerFormatError` past `version`, and `UserError` for damage."""
     try:
@@ -39,8 +55,12 @@ def decode(data: bytes, kind: type[T], version: int, name: str) -> T:
 
 def save(path: Path, record: Record, version: int) -> None:
     """Write a record whole or not at all. Raises `UserError`."""
+    try:
+        content = encode(record, version)
+    except UnicodeEncodeError as error:
+        raise UserError(f"{path.name} cannot hold a file name that is not Unicode.", "Rename that file.") from error
     with writing(path, make_folder=True) as file:
-        file.write(encode(record, version))
+        file.write(content)
 
 
 def load(path: Path, kind: type[T], version: int) -> T:

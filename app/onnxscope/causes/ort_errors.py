@@ -52,7 +52,7 @@ class AllocationFailed(OrtError):
 
 
 class DiskFull(OrtError):
-    pattern = r"No space left on device"
+    pattern = r"No space left on device|Disk quota exceeded|not enough space on the disk"
     advice_template = "Free some space in the temporary folder, or set TMPDIR to another."
     is_conclusive = True
 

@@ -7,7 +7,10 @@ from datetime import datetime
 from enum import IntEnum
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m|\x00|\r")
-_HEADER = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+) \[([VIWEF]):[^,\]]*, ([^ \]]*)[^\]]*\] ?")
+_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+"
+NSLOG_PREFIX = rf"{_TIME}(?:[+-]\d{{4}})? [^\[\]]{{1,80}}\[\d+:[0-9a-f]+\] "
+"""On Apple's systems each line begins with a time, the program, and its process and thread."""
+_HEADER = re.compile(rf"(?:{NSLOG_PREFIX})?({_TIME}) \[([VIWEF]):[^,\]]*, ([^ \]]*)[^\]]*\] ?")
 _PLACED = re.compile(r"placed on \[(\w+)\](?:\. Number of nodes: (\d+))?")
 _LISTED = re.compile(r"VerifyEachNodeIsAssignedToAnEp[^\]]*\]   (\w+) \(")
 _OLD_LIST = re.compile(r" Provider: \[(\w+)\]: \[(.*)")

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.text import printable
@@ -36,16 +37,17 @@ def run_subcommand(words: Sequence[str]) -> int:
     options = parser.parse_args(words[1:])
     try:
         status: int = importlib.import_module(f"onnxscope.cli.{words[0]}").main(options)
-        sys.stdout.flush()
     except UserError as error:
-        print(f"onnxscope: {printable(str(error))}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"onnxscope: {printable(str(error))}", file=sys.stderr)
         return USAGE_ERROR
-    except (KeyboardInterrupt, CancelledError):
+    except CancelledError:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains as it exits.
         return 1
     except Exception as error:
+        if _was_interrupted(error):
+            return INTERRUPTED
         from onnxscope.report import defect
 
         description = defect.describe(error)
@@ -54,3 +56,10 @@ def run_subcommand(words: Sequence[str]) -> int:
         print(f"onnxscope hit an error of its own: {printable(repr(error))}\n{details}", file=sys.stderr)
         return OUR_ERROR
     return status
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """A library that is being imported turns Ctrl+C into an error of its own."""
+    if error is None:
+        return False
+    return isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__cause__ or error.__context__)

@@ -1,12 +1,16 @@
 """Printing, for people and for programs."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TextIO
 
 import msgspec
 
+from onnxscope.base.errors import file_error
 from onnxscope.base.records import replace
+from onnxscope.base.stored import to_json
 from onnxscope.base.text import printable, shorten
 from onnxscope.model.findings import Finding
 from onnxscope.model.values import Value
@@ -20,16 +24,35 @@ def print_json(result: object, **more: object) -> None:
     if isinstance(result, msgspec.Struct):
         # Emptied first, since they may not be JSON at all.
         result = replace(result, **dict.fromkeys(_NOT_IN_JSON.intersection(result.__struct_fields__)))
-    fields = msgspec.json.decode(msgspec.json.encode(result)) | more
-    print(json.dumps({key: value for key, value in fields.items() if key not in _NOT_IN_JSON}, indent=2))
+    fields = msgspec.json.decode(to_json(result)) | more
+    _print(json.dumps({key: value for key, value in fields.items() if key not in _NOT_IN_JSON}, indent=2))
 
 
 def say(text: str = "") -> None:
-    print(printable(text))
+    _print(printable(text))
 
 
 def progress(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    """Print to standard error. If nobody can read that, the work goes on."""
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _print(line: str) -> None:
+    try:
+        print(line, flush=True)
+    except OSError as error:
+        _discard(sys.stdout)
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise file_error(error, "standard output", "write") from error
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def table(title: str, rows: Iterable[Sequence[str]], *, right: Sequence[int] = ()) -> None:
@@ -45,7 +68,7 @@ def table(title: str, rows: Iterable[Sequence[str]], *, right: Sequence[int] = (
             cell.rjust(width) if index in right else cell.ljust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
-        print(f"  {'  '.join(padded)}".rstrip())
+        _print(f"  {'  '.join(padded)}".rstrip())
 
 
 def print_values(title: str, values: Iterable[Value]) -> None:

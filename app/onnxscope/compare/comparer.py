@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.errors import CancelledError, DiskFullError, UserError, tolerating
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
 from onnxscope.causes.cause import Words
@@ -91,6 +91,8 @@ class Comparer:
         with Session(self._model, replace(setup, profile=False), self._method.limits, self._stop) as session:
             try:
                 session.load()
+            except DiskFullError:
+                raise
             except UserError as error:  # A runtime that is gone is one row's failure.
                 session.load_outcome = Outcome(status=Status.ERROR, stage=Stage.START).with_words(Words(str(error)))
             trial = run_trial_in(session, self._inputs or self._plan)
@@ -147,6 +149,6 @@ class Comparer:
         return replace(row, agreements=agreements, matches=all(judged) if judged else None)
 
     def _profile(self, setup: Setup, inputs: Inputs) -> tuple[NodeTime, ...]:
-        with suppress(UserError):
+        with tolerating():
             return Observer(self._model, setup, self._method.limits, self._stop).profile(inputs.values)
         return ()

@@ -7,10 +7,9 @@ that changes them is halved, until only the tensors inside the fusion are left u
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import tolerating
 from onnxscope.base.stop import StopToken
 from onnxscope.compare.results import Divergence, ErrorPoint
 from onnxscope.model.graph import Model, Node
@@ -42,7 +41,7 @@ def find_divergence(
     progress: Callable[[str], object],
 ) -> Divergence | None:
     def run(setup: Setup, exposed: Sequence[str]) -> Values:
-        with suppress(UserError):
+        with tolerating():
             return Observer(model, setup, limits, stop).values(inputs, exposed)
         return {}
 

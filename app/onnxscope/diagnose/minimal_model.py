@@ -1,12 +1,12 @@
 """The end of the Shrink step: which nodes the smallest reproducer blames, and the files that it becomes."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
 import numpy as np
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import UserError, tolerating
 from onnxscope.base.files import writing
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
@@ -20,13 +20,25 @@ from onnxscope.model.graph import Node, Weight
 from onnxscope.model.rewrite import anonymize, cut, declare, unnest
 from onnxscope.tensors import npy
 from onnxscope.tensors.auto.planner import Plan, Planner
-from onnxscope.tensors.data import describe, is_float, numpy_dtype, pack
+from onnxscope.tensors.data import Data, describe, dtype_name, is_float, numpy_dtype, pack
 from onnxscope.tensors.inputs import Request
 from onnxscope.trial.outcome import Stage, Status
 
 _MOST_HOLDERS_NAMED = 2
 # An integer tensor of up to this many values is a setting, such as axes.
 _LARGEST_SETTING = 8
+_NEEDS_THE_VALUES = (
+    "The minimal model did not fail on made-up inputs, so it may need the values that were given. "
+    "A report leaves those out unless the inputs are included."
+)
+
+
+class _Fill(Enum):
+    """What stands in for whole numbers and text."""
+
+    ZEROS_AND_ONES = auto()
+    ONES = auto()
+    KEPT = auto()
 
 
 def with_blame(found: Diagnosis, baseline: Baseline, reproducer: Reproducer) -> Diagnosis:
@@ -88,7 +100,7 @@ def check(experiments: Experiments, reproducer: Reproducer, optimizers: Sequence
 
 
 def save_anonymized(experiments: Experiments, reproducer: Reproducer, out: Path) -> Findings:
-    """Write it with its names, weights and float inputs replaced, if it still fails then."""
+    """Write it with its names, weights and inputs replaced, if it still fails then."""
     if reproducer.proto.functions:
         return
     random = np.random.RandomState(0)
@@ -103,13 +115,40 @@ def save_anonymized(experiments: Experiments, reproducer: Reproducer, out: Path)
     proto = experiments.writer.with_weights(reproducer.proto)
     names = anonymize.anonymize(proto, stand_in)
     inputs = {names[name]: data for name, data in _inputs_of(experiments, reproducer).items()}
-    for name, data in inputs.items():
-        if isinstance(data, np.ndarray) and data.dtype.kind == "f":
-            inputs[name] = random.uniform(0, 1, data.shape).astype(data.dtype)
-    anonymized = Reproducer(proto, None if reproducer.inputs is None else inputs)
-    if experiments.reproduces("names and weights replaced", anonymized):
-        model = experiments.writer.save(proto, out / "anonymized.onnx")
-        yield Diagnosis(anonymized_model=model, anonymized_inputs=_save_inputs(inputs, out / "anonymized.npz"))
+    is_private = bool(experiments.baseline.plan.supplied) and reproducer.inputs is not None
+    # Whole numbers are often what sets a fault off, so the user's are replaced in two ways before they are kept.
+    attempts = [_Fill.ZEROS_AND_ONES, _Fill.ONES, _Fill.KEPT] if is_private else [_Fill.KEPT]
+    for fill in attempts:
+        stand_ins = {name: _stand_in_for(data, fill, random) for name, data in inputs.items()}
+        anonymized = Reproducer(proto, None if reproducer.inputs is None else stand_ins)
+        if experiments.reproduces("names and weights replaced", anonymized):
+            is_made_up = not (is_private and fill is _Fill.KEPT)
+            model = experiments.writer.save(proto, out / "anonymized.onnx")
+            path = _save_inputs(stand_ins, out / ("anonymized.npz" if is_made_up else "private.npz"))
+            yield Diagnosis(anonymized_model=model, anonymized_inputs=path, inputs_are_made_up=is_made_up)
+            if not is_made_up:
+                yield Caveat(_NEEDS_THE_VALUES)
+            return
+    if is_private:
+        yield Caveat(_NEEDS_THE_VALUES)
+
+
+def _stand_in_for(data: Data, fill: _Fill, random: np.random.RandomState) -> Data:
+    """The same type and shape. Floats become noise, and `fill` says what becomes of all else."""
+    if isinstance(data, list):
+        return [_stand_in_for(item, fill, random) for item in data]
+    if isinstance(data, dict) and fill is not _Fill.KEPT:
+        return {type(key)(number): type(value)(1) for number, (key, value) in enumerate(data.items())}
+    if not isinstance(data, np.ndarray):
+        return data
+    if is_float(dtype_name(data)):
+        return np.asarray(random.uniform(0, 1, data.shape)).astype(data.dtype)
+    if fill is _Fill.KEPT:
+        return data
+    numbers = np.arange(data.size) % 2 if fill is _Fill.ZEROS_AND_ONES else np.ones(data.size, int)
+    if dtype_name(data) == "string":
+        return np.array([f"text{number}" for number in numbers], object).reshape(data.shape)
+    return numbers.astype(data.dtype).reshape(data.shape)
 
 
 def _nodes_of(reproducer: Reproducer) -> list[Node]:
@@ -120,7 +159,7 @@ def _inputs_of(experiments: Experiments, reproducer: Reproducer) -> Values:
     """Its own or, if it fails at load, generated ones."""
     if reproducer.inputs is not None:
         return reproducer.inputs
-    with suppress(UserError):
+    with tolerating():
         plan = Plan(Planner(experiments.writer.loadable(reproducer.proto)), Request())
         return plan.build(plan.first).values
     return {}

@@ -35,6 +35,8 @@ def find_repair(
     if half_repaired and diagnose_next:
         found = diagnose_next(read_model(writer.save(half_repaired.proto, writer.folder / "next" / "model.onnx")))
         yield Caveat(f"After {half_repaired.description}, it still fails. {found.summary}")
+        if found.cause or found.status == Status.ERROR:
+            yield Diagnosis(private_phrases={found.summary: "How is left out, since it may quote an input."})
         experiments.stop.check()
         if found.repaired_model:
             change = f"{half_repaired.description}, and then {found.repair}"

@@ -1,9 +1,8 @@
 """The Reproduce step: whether there is a fault, how reliably it shows, and what the right results are."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.errors import CancelledError, tolerating
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
@@ -117,6 +116,6 @@ def find_reference(experiments: Experiments, runtimes: Sequence[Runtime]) -> Fin
             reference = {} if is_random else trial.outputs
             break
     if inputs is None:
-        with suppress(UserError):
+        with tolerating():
             inputs = plan.build(plan.first).values
     yield replace(baseline, inputs=inputs, reference=reference)

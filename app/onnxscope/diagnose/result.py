@@ -90,6 +90,8 @@ class Diagnosis(Record, kw_only=True):
     minimal_inputs: str | None = None
     anonymized_model: str | None = None
     anonymized_inputs: str | None = None
+    inputs_are_made_up: bool = False
+    """Whether `anonymized_inputs` is known to hold nothing of the user's data."""
     repaired_model: str | None = None
     repair: str = ""
     """What was done to it, in words."""
@@ -98,6 +100,8 @@ class Diagnosis(Record, kw_only=True):
     unknowns: tuple[str, ...] = ()
     """The caveats."""
     evidence: tuple[Evidence, ...] = ()
+    private_phrases: dict[str, str] = {}
+    """The parts of its sentences that may quote an input, each with what a report says instead."""
 
     @property
     def innermost_nodes(self) -> list[str]:
@@ -120,7 +124,7 @@ class Diagnosis(Record, kw_only=True):
             "Minimal model": self.minimal_model,
             "Its inputs": self.minimal_inputs,
             "Anonymized": self.anonymized_model,
-            "Anonymized inputs": self.anonymized_inputs,
+            "Anonymized inputs" if self.inputs_are_made_up else "Your inputs, for it": self.anonymized_inputs,
             "Repaired model": self.repaired_model,
             "Pre-optimized model": self.optimized_model,
         }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVarTuple
 
 from onnxscope.base import scratch
-from onnxscope.base.errors import CancelledError, UserError
+from onnxscope.base.errors import CancelledError, DiskFullError, UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.diagnose import minimal_model, optimizer_search, releases, repair_search, reproduce, vary, wording
@@ -26,7 +26,15 @@ from onnxscope.trial.outcome import Stage, Status
 from onnxscope.trial.run import Trial, run_trial
 from onnxscope.trial.setup import Setup
 
-FILES_MADE = ("minimal.onnx", "minimal.npz", "anonymized.onnx", "anonymized.npz", "repaired.onnx", "optimized.onnx")
+FILES_MADE = (
+    "private.npz",
+    "minimal.onnx",
+    "minimal.npz",
+    "anonymized.onnx",
+    "anonymized.npz",
+    "repaired.onnx",
+    "optimized.onnx",
+)
 
 _Arguments = TypeVarTuple("_Arguments")
 
@@ -47,8 +55,8 @@ def diagnose(
 ) -> SearchResult:
     """Find why the model of `plan` fails and what cures it. `progress` gets the answer so far after each trial.
 
-    A spent budget, `stop` or a full disk ends the search early, with the best answer so far. It raises `UserError`
-    only if the first trial cannot be made.
+    A spent budget, `stop` or a full `out` ends the search early, with the best answer so far. It raises `UserError`
+    if the first trial cannot be made, or the temporary folder is full.
     """
     stop, model = StopToken(stop, options.budget), plan.planner.model
     first = run_trial(model, options.setup, options.limits, plan, stop=stop)
@@ -65,6 +73,9 @@ def diagnose(
         if state.reproducer and not state.found.minimal_model:
             state.run(Step.SHRINK, minimal_model.save, state.reproducer, options.out)
     except UserError as error:
+        # Trials that had no room for their files prove nothing.
+        if isinstance(error, DiskFullError) and not Path(error.path).is_relative_to(options.out):
+            raise
         state.cut_short(f"The search ended early. {error}")
     finally:
         scratch.remove(state.writer.folder)

@@ -1,9 +1,8 @@
 """The Shrink step: the fewest nodes that still fail the same way."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import UserError, tolerating
 from onnxscope.base.records import replace
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Reproducer
@@ -23,7 +22,7 @@ def shrink(experiments: Experiments) -> Iterator[Reproducer]:
     symptom = experiments.baseline.symptom
     inputs = experiments.baseline.inputs if symptom.stage is Stage.RUN else None
     start: Reproducer | None = Reproducer(experiments.writer.original(), inputs)
-    with suppress(UserError):  # Weights that cannot be read are the fault itself.
+    with tolerating():  # Weights that cannot be read are the fault itself.
         while start:
             shrinker = _Shrinker(experiments, start)
             yield from shrinker.shrink()

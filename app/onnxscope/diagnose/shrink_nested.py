@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import tolerating
 from onnxscope.base.records import replace
 from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.experiments import Experiments
@@ -31,7 +30,7 @@ def unnested(experiments: Experiments, outer: Reproducer) -> Iterator[tuple[str,
                 proto = with_branch(outer.proto, position, branch)
                 yield f"one branch in place of {node.label}", replace(held, proto=proto)
         elif node.op_type in ("Loop", "Scan") and graphs:
-            with suppress(UserError):
+            with tolerating():
                 if step := _one_step(experiments, held, node, position, graphs[0]):
                     yield f"one step of {node.label} in its place", step
     defined = {(function.domain, function.name) for function in outer.proto.functions}

@@ -1,13 +1,12 @@
 """The Vary step: changing one thing at a time, in the setup and in the inputs."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import tolerating
 from onnxscope.base.records import replace
-from onnxscope.base.text import quoted
+from onnxscope.base.text import quoted, shorten
 from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Findings
@@ -71,17 +70,22 @@ def find_bad_input(experiments: Experiments, inputs: Values) -> Findings:
     arrays = {name: data for name, data in inputs.items() if isinstance(data, np.ndarray) and data.size}
     given = Plan(experiments.baseline.plan.planner, Request({name: Supplied(inputs[name], "") for name in inputs}))
     dims = {size.name: size.size for size in given.sizes(given.first)}
-    cause = _bad_values(experiments, inputs, arrays, dims)
+    found = _bad_values(experiments, inputs, arrays, dims)
+    cause = " together with ".join(f"input {quoted(name)} holding {value}{place}" for name, value, place in found)
+    public = " together with ".join(f"a value of input {quoted(name)}{place}" for name, _, place in found)
     if dims and not cause:
-        cause = _bad_size(experiments, arrays, dims)
+        cause = public = _bad_size(experiments, arrays, dims)
     if cause:
-        yield Diagnosis(cause=cause)
+        yield Diagnosis(cause=cause, private_phrases={cause: public})
         yield Workaround(f"Correct the data: it fails on {cause}.")
 
 
-def _bad_values(experiments: Experiments, inputs: Values, arrays: Mapping[str, Array], dims: dict[str, int]) -> str:
+def _bad_values(
+    experiments: Experiments, inputs: Values, arrays: Mapping[str, Array], dims: dict[str, int]
+) -> list[tuple[str, str, str]]:
+    """Each input that other values cure, with its first bad value and where that is."""
     model, plan, causes = experiments.baseline.model, experiments.baseline.plan, []
-    with suppress(UserError):
+    with tolerating():
         same_sizes = Plan(plan.planner, Request(dims=dims, seed=plan.request.seed + 1))
         others = same_sizes.build(same_sizes.first).values
         for name, bad in list(arrays.items())[:_MOST_INPUTS]:
@@ -91,8 +95,8 @@ def _bad_values(experiments: Experiments, inputs: Values, arrays: Mapping[str, A
             if experiments.try_variant(f"other values for {name}", model, {**inputs, name: good}) is Effect.CURED:
                 index = np.unravel_index(_first_bad(experiments, inputs, name, good), bad.shape)
                 place = f" at {[int(i) for i in index]}" if index else ""
-                causes.append(f"input {quoted(name)} holding {bad[index]}{place}")
-    return " together with ".join(causes)
+                causes.append((name, shorten(str(bad[index]), 80), place))
+    return causes
 
 
 def _first_bad(experiments: Experiments, inputs: Values, name: str, good: Array) -> int:
@@ -111,7 +115,7 @@ def _bad_size(experiments: Experiments, arrays: Mapping[str, Array], dims: dict[
     baseline = experiments.baseline
     larger = [Request(dims=dims | {name: size + 1}, seed=1) for name, size in list(dims.items())[:_MOST_INPUTS]]
     for request in (Request(seed=1), *larger):
-        with suppress(UserError):
+        with tolerating():
             trial = experiments.run(baseline.model, baseline.setup, Plan(baseline.plan.planner, request))
             if not (trial.inputs and trial.outcome.worked):
                 continue

@@ -47,7 +47,10 @@ def check_model(explanation: Explanation, model: Model) -> tuple[Offer, ...]:
     def offer(rewrite: Rewrite, finding: str, action: str, nodes: tuple[str, ...] = ()) -> Offer:
         return Offer(rewrite, f"{finding} {_UNTESTED}", action, nodes, f"{model.path.stem}.{rewrite}.onnx")
 
-    cure = "Saving the model with inferred shapes cured one reported crash at load on 32-bit Arm."
+    cure = (
+        "Inferred shapes do not cure the misaligned read: they cured none of four models under emulation. "
+        "One person has reported that they cured a crash at load on 32-bit Arm."
+    )
     absent = "" if nodes else "The model has none of the tensor attributes that ONNX Runtime reads misaligned. "
     shapes = offer(Rewrite.INFERRED_SHAPES, absent + cure, "Save with inferred shapes")
     if not nodes:

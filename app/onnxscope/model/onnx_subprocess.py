@@ -30,6 +30,7 @@ def ask(task: str, payload: bytes, stop: StopToken | None = None) -> bytes:
             _watch(child, stop)
         finally:
             child.kill()
+        scratch.require_space(folder)
         if (folder / "refusal").exists():
             raise OnnxSubprocessError((folder / "refusal").read_text("utf-8"))
         if child.exit_status and child.exit_status.exit_code:

@@ -1,21 +1,22 @@
 """The zip that is sent to a maintainer."""
 
 import io
+import json
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import msgspec
-
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record, replace
+from onnxscope.base.text import printable
 from onnxscope.diagnose.result import Diagnosis
 from onnxscope.model.external import external_files
 from onnxscope.model.read import read_model
 from onnxscope.report import render
 from onnxscope.report.masking import Masker
 from onnxscope.report.record import Report, encode, with_hash
+from onnxscope.report.redaction import without_input_data
 from onnxscope.tensors import npy
 from onnxscope.tensors.data import Data
 from onnxscope.trial.recording import Timeline
@@ -36,24 +37,28 @@ class Part(Record):
 
 
 def parts(
-    report: Report, *, with_model: bool = False, with_minimal: bool = False, inputs: Mapping[str, Data] | None = None
+    report: Report,
+    supplied: Mapping[str, Data] = {},
+    *,
+    with_model: bool = False,
+    with_minimal: bool = False,
+    with_inputs: bool = False,
 ) -> list[Part]:
-    """What goes in. The model and the user's tensors do only when asked for."""
+    """What goes in. The model does only when asked for, and so does all that shows the `supplied` tensors' values."""
     private = _model_parts(report) if with_model else []
-    if report.diagnosis and with_minimal:
-        private += _minimal_parts(report.diagnosis)
-    if inputs:
+    if with_inputs and supplied:
         tensors = io.BytesIO()
-        npy.write_npz(tensors, inputs)
+        npy.write_npz(tensors, supplied)
         private.append(Part("inputs.npz", "Your input tensors", tensors.getvalue()))
-    if report.has_supplied_inputs and not inputs:
-        # The figures of an output can give away the input.
-        report = replace(
-            report, outcome=replace(report.outcome, results=replace(report.outcome.results, statistics=()))
-        )
+    if not with_inputs and (supplied or report.has_supplied_inputs):
+        report = without_input_data(report, supplied)
+    if diagnosis := report.diagnosis:
+        if with_minimal:
+            private += _minimal_parts(diagnosis, with_inputs or not report.has_supplied_inputs)
+        report = replace(report, diagnosis=replace(diagnosis, private_phrases={}))
     masked = Masker.for_this_machine().record(replace(with_hash(report), model_location=""))
-    markdown = render.markdown(masked, model_included=with_model, inputs_included=bool(inputs))
-    as_json = msgspec.json.format(encode(replace(masked, log=()))).decode()
+    markdown = render.markdown(masked, model_included=with_model, inputs_included=with_inputs and bool(supplied))
+    as_json = json.dumps(json.loads(encode(replace(masked, log=()))), indent=2)  # In ASCII, so without controls.
     return [
         Part("report.md", "Ready to paste into ONNX Runtime's bug form", markdown),
         Part("report.html", "The same, with the memory plot, for a browser", render.html(masked)),
@@ -62,7 +67,7 @@ def parts(
         Part(
             "onnxruntime.log",
             "All that the worker logged and printed",
-            "".join(f"{line}\n" for line in masked.log),
+            "".join(f"{printable(line)}\n" for line in masked.log),
         ),
         Part("memory.csv", "The memory samples", _samples(masked.timeline)),
         *private,
@@ -95,12 +100,15 @@ def _model_parts(report: Report) -> list[Part]:
     return [Part(f"model/{name.encode(errors='replace').decode()}", "Your model", model.binary), *data]
 
 
-def _minimal_parts(diagnosis: Diagnosis) -> list[Part]:
-    chosen = (diagnosis.minimal_model, diagnosis.minimal_inputs)
+def _minimal_parts(diagnosis: Diagnosis, any_inputs: bool) -> list[Part]:
+    """Without `any_inputs`, its inputs go in only if they were made up."""
+    stem, model, inputs = "minimal", diagnosis.minimal_model, diagnosis.minimal_inputs
     if diagnosis.anonymized_model:
-        chosen = (diagnosis.anonymized_model, diagnosis.anonymized_inputs)
-    files = ((label, Path(path)) for label, path in diagnosis.files() if path in chosen)
-    return [Part(path.name, label, path) for label, path in files if path.is_file()]
+        stem, model, inputs = "anonymized", diagnosis.anonymized_model, diagnosis.anonymized_inputs
+    found = [Part(f"{stem}.onnx", f"The {stem} model", Path(model))] if model else []
+    if inputs and (any_inputs or diagnosis.inputs_are_made_up):
+        found.append(Part(f"{stem}.npz", "Its inputs", Path(inputs)))
+    return [part for part in found if isinstance(part.content, Path) and part.content.is_file()]
 
 
 def _samples(timeline: Timeline) -> str:

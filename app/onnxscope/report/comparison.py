@@ -10,7 +10,8 @@ import msgspec
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import writing
 from onnxscope.base.records import Record
-from onnxscope.base.text import markdown_text
+from onnxscope.base.stored import to_json
+from onnxscope.base.text import markdown_text, printable
 from onnxscope.compare import wording
 from onnxscope.compare.results import Comparison, Divergence, Row
 from onnxscope.report.masking import Masker
@@ -89,7 +90,7 @@ def _row_json(row: Row) -> RowJson:
 
 
 def _json(comparison: Comparison) -> str:
-    return msgspec.json.format(msgspec.json.encode(as_json(comparison))).decode() + "\n"
+    return msgspec.json.format(to_json(as_json(comparison))).decode() + "\n"
 
 
 def _markdown(comparison: Comparison) -> str:
@@ -125,10 +126,20 @@ def _csv(comparison: Comparison) -> str:
     )
     for index, row in enumerate(comparison.rows):
         outcome = row.outcome
-        words = [as_text_cell(cell) for cell in (row.setup.title, outcome.status, wording.cells(comparison, index)[2])]
+        words = [
+            as_text_cell(printable(cell))
+            for cell in (row.setup.title, outcome.status, wording.cells(comparison, index)[2])
+        ]
         figures = [outcome.timing.load_seconds, *(getattr(outcome.timing.latency_ms, name, None) for name in times)]
         writer.writerow(
-            [*words, *figures, outcome.memory.peak_bytes, row.matches, row.max_abs_diff, as_text_cell(outcome.message)]
+            [
+                *words,
+                *figures,
+                outcome.memory.peak_bytes,
+                row.matches,
+                row.max_abs_diff,
+                as_text_cell(printable(outcome.message)),
+            ]
         )
     return text.getvalue()
 

@@ -30,26 +30,25 @@ _VERBATIM_FIELDS = {
 
 # A user or host of such a name is not given away by it, and masking it would garble the report.
 _OUR_OWN_WORDS = {"onnx", "onnxruntime", "ort", "runtime", "model", "python", "cpu", "linux", "debian", "ubuntu"}
+_COMMON_ACCOUNTS = {"root", "admin", "administrator", "user", "runner", "build", "test", "dev", "app", "localhost"}
+# A source file on the machine that built a library. Its folders are not this user's, whatever they are called.
+_SOURCE_PATH = r"(?<![^\s\"'(\[])(?!~)[\w:./\\+-]{1,300}\.(?:cc|cpp|c|h|hpp|tcc|cu)\b"
 
 
 class Masker:
     def __init__(self, home: str, user: str, host: str) -> None:
-        rules = []
+        self._home = None
         if len(parts := re.split(r"[\\/]+", home.rstrip("\\/"))) > 1:
-            # Any separators, since a log may turn them around or double them. A home such as /root is also a
-            # common folder's name, so it counts only at the start of a path.
-            rules.append(
-                (
-                    r"(?<![\w-])" * (not parts[0] and len(parts) == 2)
-                    + r"[\\/]+".join(map(re.escape, parts))
-                    + r"(?![^\W_])",
-                    "~",
-                )
-            )
-        for name, mask in ((host, "<host>"), (host.partition(".")[0], "<host>"), (user, "<user>")):
-            if name and name.lower() not in _OUR_OWN_WORDS:
-                rules.append((rf"(?<![^\W_])(?<!<){re.escape(name)}(?![^\W_])", mask))
-        self._rules = [(re.compile(pattern, re.IGNORECASE), mask) for pattern, mask in rules]
+            # Any separators, since a log may turn them around or double them.
+            pattern = r"[\\/]+".join(map(re.escape, parts)) + r"(?![^\W_])"
+            if not parts[0] and len(parts) == 2:  # /root is also a common folder's name, inside other paths.
+                pattern = rf"(?<![\w-]){pattern}"
+            self._home = re.compile(pattern, re.IGNORECASE)
+        names = {user: "<user>", host.partition(".")[0]: "<host>", host: "<host>"}
+        public = _OUR_OWN_WORDS | _COMMON_ACCOUNTS | {""}
+        self._masks = {name.lower(): mask for name, mask in names.items() if name.lower() not in public}
+        any_name = "|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))) or "(?!)"
+        self._names = re.compile(rf"{_SOURCE_PATH}|(?<![^\W_])(?<!<)({any_name})(?![^\W_])", re.IGNORECASE)
 
     @classmethod
     def for_this_machine(cls) -> "Masker":
@@ -61,9 +60,11 @@ class Masker:
         return cls(home, user, socket.gethostname())
 
     def text(self, text: str) -> str:
-        for pattern, mask in self._rules:
-            text = pattern.sub(mask, text)
-        return text
+        if self._home:
+            text = self._home.sub("~", text)
+        return self._names.sub(
+            lambda found: self._masks.get(found[1].lower(), "<user>") if found[1] else found[0], text
+        )
 
     def record(self, record: T) -> T:
         """A copy with all of its free text masked."""

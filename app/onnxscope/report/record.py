@@ -13,7 +13,7 @@ import msgspec
 from onnxscope.base import stored
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
-from onnxscope.base.records import Record, replace
+from onnxscope.base.records import Record, fields_of, replace
 from onnxscope.base.text import shorten
 from onnxscope.diagnose.result import Diagnosis
 from onnxscope.model.external import locate
@@ -90,14 +90,14 @@ class _StoredReport(Report, kw_only=True):
 
 def encode(report: Report) -> bytes:
     """As JSON, in which the outcome is flat."""
-    return stored.encode(replace(report, outcome=flatten(report.outcome)), FORMAT_VERSION)
+    return stored.to_json({"format_version": FORMAT_VERSION, **fields_of(report), "outcome": flatten(report.outcome)})
 
 
 def decode(data: bytes, name: str) -> Report:
     """Raises `UserError`, which names the file `name`, if it is damaged or of a later format."""
     found = stored.decode(data, _StoredReport, FORMAT_VERSION, name)
     try:
-        return Report(**{**msgspec.structs.asdict(found), "outcome": outcome_from_json(found.outcome)})
+        return Report(**{**fields_of(found), "outcome": outcome_from_json(found.outcome)})
     except msgspec.ValidationError as error:
         raise UserError(f"{name} is damaged: {error}.", "Restore it from a copy, or delete it.") from error
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from onnxscope.base.files import resource
 from onnxscope.base.text import markdown_text, printable, shorten
@@ -75,6 +76,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(resource("report")),
         autoescape=jinja2.select_autoescape(["html.jinja"]),
+        finalize=_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -84,6 +86,13 @@ def _environment() -> jinja2.Environment:
         md=markdown_text, fenced=_fenced, literal=_literal, shape=format_shape, duration=format_duration
     )
     return environment
+
+
+def _printable(value: object) -> object:
+    """No name from a model may steer the terminal in which a report is read."""
+    if isinstance(value, Markup):
+        return Markup(printable(value))
+    return printable(value) if isinstance(value, str) else value
 
 
 def _fenced(text: str) -> str:

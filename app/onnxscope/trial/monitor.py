@@ -4,9 +4,13 @@ import time
 from pathlib import Path
 from typing import TypeVar
 
+from onnxscope.base import scratch
+from onnxscope.base.errors import DiskFullError
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import shorten
 from onnxscope.causes import ort_log
+from onnxscope.causes.ort_errors import DiskFull
+from onnxscope.causes.parsing import cause_of_error
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.targets.target import Died, Target
 from onnxscope.trial.observation import NoAnswer, Observation, PassedMemoryLimit, Stopped, TimedOut
@@ -72,7 +76,12 @@ class Monitor:
         self._busy_since, self.runs_done, self._deadline = time.monotonic(), 0, Deadline(self._timeout)
         self.worker.send(request)
         try:
-            return self._await(answer)
+            reply = self._await(answer)
+            # A worker without room loses its log, its events or its results, and would be misjudged.
+            scratch.require_space(self.worker.folder)
+            if isinstance(reply, protocol.Failed) and isinstance(cause_of_error(reply.message), DiskFull):
+                raise DiskFullError(self.worker.folder)
+            return reply
         except BaseException:
             self.worker.kill()
             raise

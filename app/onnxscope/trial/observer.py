@@ -10,8 +10,8 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.units import MB, counted
 from onnxscope.model.graph import Model, Node
-from onnxscope.model.read import read_model
-from onnxscope.model.rewrite.cut import cut_model, plan_cut
+from onnxscope.model.rewrite.cut import cut_model, cut_proto, plan_cut
+from onnxscope.model.rewrite.writer import ModelWriter
 from onnxscope.model.shapes import known_types
 from onnxscope.model.values import Value
 from onnxscope.tensors.auto.planner import Plan
@@ -120,9 +120,8 @@ class Observer:
         cut = replace(upstream, outputs=tuple(name for name in names if name not in inputs))
         folder = scratch.new_folder()
         try:
-            with writing(folder / "upstream.onnx") as file:
-                file.write(cut_model(self.model, cut, {value.name: value for value in self.model.graph.inputs}))
-            observer = Observer(read_model(folder / "upstream.onnx"), self._setup, self._limits, self._stop)
+            proto = cut_proto(self.model, cut, {value.name: value for value in self.model.graph.inputs})
+            observer = Observer(ModelWriter(self.model, folder).loadable(proto), self._setup, self._limits, self._stop)
             return {**inputs, **observer.values({name: inputs[name] for name in cut.inputs}, ())}
         finally:
             scratch.remove(folder)

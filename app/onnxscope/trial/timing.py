@@ -35,7 +35,7 @@ class Latency(Record):
 
 
 def memory_trend(sizes: Sequence[int], runs: int) -> str:
-    """Whether memory still grows as the runs go on. The arena keeps what a run took, which is no leak."""
+    """Whether memory still grows as the runs go on. They all have the same inputs, so it says nothing of others."""
     if runs < _FEWEST_RUNS_FOR_A_TREND or len(sizes) < _FEWEST_SAMPLES_FOR_A_TREND:
         return ""
     third = len(sizes) // 3
@@ -46,4 +46,4 @@ def memory_trend(sizes: Sequence[int], runs: int) -> str:
         return f"Memory kept growing, by about {format_size((late - early) * 1.5 / runs)} a run: that may be a leak."
     if late - middle > noise:
         return f"Memory rose to {format_size(late)} late in the series: run more often to see if it levels off."
-    return f"Memory levelled off at {format_size(late)}: what the arena keeps is reused, and is no leak."
+    return f"Memory levelled off with these inputs, at {format_size(late)}."

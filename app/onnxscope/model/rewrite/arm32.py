@@ -11,10 +11,9 @@ from onnxscope.model.protos import pb
 from onnxscope.model.rewrite.inline_weights import portable_skeleton
 from onnxscope.model.rewrite.traversal import graphs_in, label, nodes_in
 
-# The types that CommonSubexpressionElimination reads through a cast pointer: their typed field, and their layout.
+# The types that CommonSubexpressionElimination crashes on (float16 does not): their typed field, and their layout.
 _TYPED_FIELDS: dict[int, tuple[str, struct.Struct]] = {
     pb.TensorProto.FLOAT: ("float_data", struct.Struct("<f")),
-    pb.TensorProto.FLOAT16: ("int32_data", struct.Struct("<H")),
     pb.TensorProto.INT64: ("int64_data", struct.Struct("<q")),
 }
 

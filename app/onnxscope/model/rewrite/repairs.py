@@ -6,10 +6,9 @@ this file. An edit that changes nothing is not tried.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import tolerating
 from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.model import convert, dtypes
@@ -82,7 +81,7 @@ class ModelRepair(Record):
 
     def candidates(self, failing: FailingModel) -> Iterator[Candidate]:
         proto = copy_of(failing.proto)
-        with suppress(OnnxSubprocessError, UserError):
+        with tolerating(OnnxSubprocessError):
             self.edit(proto, failing)
             if proto != failing.proto:
                 _lower_ir_version(proto, failing)  # Or the runtime would refuse it, whatever else was repaired.

@@ -5,9 +5,8 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
-from onnxscope.base.errors import UserError
+from onnxscope.base.errors import tolerating
 from onnxscope.base.stop import StopToken
 from onnxscope.model.onnx_subprocess import OnnxSubprocessError, ask
 from onnxscope.model.protos import pb
@@ -21,7 +20,7 @@ _INLINER_SUFFIX = re.compile(r"(__\d+)+(_\d+)?$")
 
 def inlined(writer: ModelWriter, original: "pb.ModelProto", stop: StopToken) -> "pb.ModelProto | None":
     """A copy with its functions inlined by onnx, or None if that fails."""
-    with suppress(OnnxSubprocessError, UserError):
+    with tolerating(OnnxSubprocessError):
         proto = pb.ModelProto.FromString(ask("inline", writer.with_weights(original).SerializeToString(), stop))
         return None if proto.functions else proto
     return None

@@ -12,12 +12,12 @@ from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QWidget
 
 from onnxscope.base import settings
 from onnxscope.gui import theme
-from onnxscope.gui.desktop import install_command
 from onnxscope.gui.dialogs.defect import DefectDialog, catch_defects
 from onnxscope.gui.dialogs.details import DetailsDialog
 from onnxscope.gui.dialogs.export import ExportDialog
 from onnxscope.gui.dialogs.history import HistoryDialog
 from onnxscope.gui.dialogs.options import OptionsDialog
+from onnxscope.gui.display_check import install_command
 from onnxscope.gui.state.jobs import Job
 from onnxscope.gui.widgets.table import Table
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, build, save, with_external_data

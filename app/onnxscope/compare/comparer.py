@@ -61,9 +61,9 @@ class Comparer:
             if self._stop.is_set():
                 return
         with suppress(CancelledError):
-            yield from self._look_closer()
+            yield from self._find_divergence_and_profile()
 
-    def _look_closer(self) -> Iterator[Comparison]:
+    def _find_divergence_and_profile(self) -> Iterator[Comparison]:
         comparison, inputs = self._comparison, self._inputs
         if inputs is None or comparison.baseline is None:
             return
@@ -75,7 +75,7 @@ class Comparer:
             found = find_divergence(
                 self._model, pair, inputs.values, method.limits, method.tolerance, self._stop, self._progress
             )
-            yield self._update(divergence=found and replace(found, row=differing[0]))
+            yield self._update(divergence=replace(found, row=differing[0]) if found else None)
         for index, row in enumerate(comparison.rows):
             if (self._method.profile or row.setup.profile) and row.outcome.worked and not self._stop.is_set():
                 self._progress(f"Profiling {row.setup.title}")

@@ -40,12 +40,14 @@ def find_divergence(
     stop: StopToken,
     progress: Callable[[str], object],
 ) -> Divergence | None:
-    def run(setup: Setup, exposed: Sequence[str]) -> Values:
+    """None if no tensor differs, or if a setup does not run. The first of `setups` is the baseline."""
+
+    def run(side: int, exposed: Sequence[str]) -> Values:
         with tolerating():
-            return Observer(model, setup, limits, stop).values(inputs, exposed)
+            return Observer(model, setups[side], limits, stop).values(inputs, exposed)
         return {}
 
-    return _Search(model, lambda side, exposed: run(setups[side], exposed), tolerance, progress).find()
+    return _Search(model, run, tolerance, progress).find()
 
 
 class _Search:
@@ -89,7 +91,7 @@ class _Search:
         seen = [values or self._observe(side, batch) for side, values in enumerate(known)]
         # Past the first divergence only the curve is left to draw, and any observation will do for that.
         trusted = [
-            values if self._first or self._is_faithful(side, values) else None for side, values in enumerate(seen)
+            values if self._first or self._keeps_outputs(side, values) else None for side, values in enumerate(seen)
         ]
         if trusted[0] and trusted[1]:
             self._compare(batch, seen)
@@ -105,7 +107,7 @@ class _Search:
         self._bytes_seen = max(self._bytes_seen, size if values else BATCH_BYTES)
         return values
 
-    def _is_faithful(self, side: int, values: Values) -> bool:
+    def _keeps_outputs(self, side: int, values: Values) -> bool:
         outputs = self._unobserved[side].items()
         return bool(values) and all(
             agreement(name, values[name], data, self._tolerance).matches for name, data in outputs
@@ -114,10 +116,8 @@ class _Search:
     def _compare(self, batch: list[_Tensor], sides: list[Values]) -> None:
         for tensor in batch:
             reference = sides[0].get(tensor.name)
-            result, extent = (
-                agreement(tensor.name, sides[1].get(tensor.name), reference, self._tolerance),
-                measure("", reference),
-            )
+            result = agreement(tensor.name, sides[1].get(tensor.name), reference, self._tolerance)
+            extent = measure("", reference)
             scale = max(abs(extent.min or 0), abs(extent.max or 0)) or 1
             error = math.inf if result.problem and not result.matches else (result.max_abs_diff or 0) / scale
             self._points[tensor.name] = ErrorPoint(

@@ -19,6 +19,8 @@ class Method(Record):
 
 
 class Row(Record):
+    """One setup's trial, and how its outputs agree with the baseline's."""
+
     setup: Setup
     outcome: Outcome
     timeline: Timeline
@@ -29,6 +31,7 @@ class Row(Record):
 
     @property
     def is_well(self) -> bool:
+        """Whether it worked, and nothing shows that its results are wrong."""
         return self.outcome.as_expected and self.matches is not False
 
     @property
@@ -37,6 +40,8 @@ class Row(Record):
 
 
 class ErrorPoint(Record):
+    """How far one tensor is from the baseline's."""
+
     position: int
     node: str
     tensor: str
@@ -46,6 +51,8 @@ class ErrorPoint(Record):
 
 
 class Divergence(Record):
+    """The first node at which the setup in `row` differs from the baseline."""
+
     node: str
     tensor: str
     op_type: str
@@ -58,6 +65,8 @@ class Divergence(Record):
 
 
 class Comparison(Record):
+    """The rows that are done, in the order of their setups."""
+
     rows: tuple[Row, ...] = ()
     baseline: int | None = None
     """The first row that gave outputs."""

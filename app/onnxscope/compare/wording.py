@@ -7,8 +7,9 @@ from onnxscope.base.text import quoted
 from onnxscope.base.units import counted, format_duration, format_size, listed
 from onnxscope.compare.results import Comparison, Divergence, Row
 from onnxscope.runtimes.providers import title_of
-from onnxscope.tensors.figures import format_number
+from onnxscope.tensors.figures import Agreement, format_number
 from onnxscope.trial.outcome import NodeTime, Status
+from onnxscope.trial.timing import Latency
 
 HEADERS = ["Setup", "Status", "Nodes", "Load", "First run", "Median", "Spread", "p95", "Peak", "Agreement"]
 NUMBER_COLUMNS = (3, 4, 5, 6, 7, 8)
@@ -19,35 +20,31 @@ _SMALLEST_LEAD = 1.15
 
 
 def conclusions(comparison: Comparison) -> list[str]:
-    return [*filter(None, (_failures(comparison), _agreement(comparison), _speed(comparison.rows)))]
+    """What failed, what agrees and what is fastest, as far as there is something to say."""
+    return [text for text in (_failures(comparison), _agreement(comparison), _speed(comparison.rows)) if text]
 
 
 def cells(comparison: Comparison, index: int) -> list[str]:
+    """One row of the table, under `HEADERS`."""
     row = comparison.rows[index]
-    outcome, latency = row.outcome, row.outcome.timing.latency_ms
-    times = ["–"] * 4
-    if latency:
-        figures = (latency.first, latency.median, (latency.p75 - latency.p25) / 2, latency.p95)
-        times = [format_duration(figure / 1000) for figure in figures]
-        times[2:] = [f"±{times[2]}", times[3]] if latency.runs > 2 else ["–", "–"]
+    outcome, status = row.outcome, row.outcome.status.replace("_", " ")
     return [
         row.setup.title,
-        f"{outcome.status.replace('_', ' ')}{f' ({outcome.failure.signal})' if outcome.failure.signal else ''}",
+        f"{status} ({outcome.failure.signal})" if outcome.failure.signal else status,
         ", ".join(f"{count:,} {title_of(name)}" for name, count in outcome.placement.nodes_by_provider.items()) or "–",
         format_duration(outcome.timing.load_seconds) if outcome.timing.load_seconds else "–",
-        *times,
+        *_latency_cells(outcome.timing.latency_ms),
         format_size(outcome.memory.peak_bytes) if outcome.memory.peak_bytes else "–",
         "baseline" if index == comparison.baseline else _verdict(row),
     ]
 
 
 def agreement_cells(comparison: Comparison, row: Row) -> list[list[str]]:
+    """A line for each output, under `AGREEMENT_HEADERS`."""
     return [
         [
             entry.name,
-            "random"
-            if entry.name in comparison.unstable_outputs
-            else entry.problem or ("matches" if entry.matches else "differs"),
+            "random" if entry.name in comparison.unstable_outputs else _output_verdict(entry),
             format_number(entry.max_abs_diff),
             format_number(entry.max_rel_diff),
             "–" if entry.cosine is None else f"{entry.cosine:.6f}",
@@ -72,6 +69,20 @@ def divergence_text(divergence: Divergence) -> str:
         fused = listed([quoted(name) for name in divergence.fused_with])
         text += f" Observing {fused} just before it changes the result, so they are probably fused with it."
     return text if divergence.exact else f"{text} The search ran out of loads, so it may begin earlier."
+
+
+def _latency_cells(latency: Latency | None) -> list[str]:
+    if not latency:
+        return ["–", "–", "–", "–"]
+    figures = (latency.first, latency.median, (latency.p75 - latency.p25) / 2, latency.p95)
+    first, median, spread, p95 = (format_duration(figure / 1000) for figure in figures)
+    return [first, median, f"±{spread}", p95] if latency.runs > 2 else [first, median, "–", "–"]
+
+
+def _output_verdict(entry: Agreement) -> str:
+    if entry.problem:
+        return entry.problem
+    return "matches" if entry.matches else "differs"
 
 
 def _verdict(row: Row) -> str:
@@ -100,9 +111,8 @@ def _failures(comparison: Comparison) -> str:
 def _agreement(comparison: Comparison) -> str:
     words = []
     if comparison.unstable_outputs:
-        outputs, nodes = (
-            listed([quoted(name) for name in names]) for names in (comparison.unstable_outputs, comparison.random_nodes)
-        )
+        outputs = listed([quoted(name) for name in comparison.unstable_outputs])
+        nodes = listed([quoted(name) for name in comparison.random_nodes])
         cause = f"the model has random nodes, {nodes}" if nodes else "no node is known to be random"
         words.append(f"The baseline disagrees with itself on {outputs}: {cause}. No setup is blamed for that.")
     judged = [
@@ -114,7 +124,9 @@ def _agreement(comparison: Comparison) -> str:
         words.append("The other results agree." if comparison.unstable_outputs else "The results agree.")
     elif len(comparison.rows) == 1 and comparison.baseline is not None:
         words.append("There is only one setup: add another to compare it with.")
-    return " ".join([*words, *([divergence_text(comparison.divergence)] if comparison.divergence else [])])
+    if comparison.divergence:
+        words.append(divergence_text(comparison.divergence))
+    return " ".join(words)
 
 
 def _speed(rows: Sequence[Row]) -> str:

@@ -10,6 +10,8 @@ SUMMARY = "Inspect ONNX models, and learn why they crash"
 
 
 class FileKind(Record):
+    """A kind of file that opens in onnxscope."""
+
     suffix: str
     title: str
     media_type: str

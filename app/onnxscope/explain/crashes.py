@@ -225,9 +225,10 @@ def _crash(report: _Report, lines: Sequence[Line], context: Sequence[Line]) -> C
     above = stack if stack.callers or not managed else max(managed, key=lambda other: bool(other.crashed))
     own = lines[report.first : (max(stack.last, above.last) if stack.frames or above.callers else report.last) + 1]
     # A signal that the process sent itself has no address.
-    has_address = report.termination and report.termination.signal not in ("SIGABRT", "SIGKILL")
-    addresses = (fault_address_in(line.text) for line in lines[report.first : report.last + 30][:200] if has_address)
-    address = next((address for address in addresses if address is not None), None)
+    address = None
+    if report.termination and report.termination.signal not in ("SIGABRT", "SIGKILL"):
+        addresses = (fault_address_in(line.text) for line in lines[report.first : report.last + 30][:200])
+        address = next((found for found in addresses if found is not None), None)
     return Crash(report.termination, address, stack.frames, above.callers, _layout(report, stack, own), own, context)
 
 

@@ -77,7 +77,7 @@ def pieces_of(text: str) -> Iterator[str]:
         yield text[start : start + _CHUNK].replace("\r\n", "\n").replace("\r", "\n")
 
 
-def sift(pieces: Iterable[str], stop: StopToken | None) -> str:
+def relevant_parts(pieces: Iterable[str], stop: StopToken | None) -> str:
     """A short log whole, or the lines around each marker of a long one. Raises `CancelledError` once `stop` is set."""
     blocks, head, size = _blocks(pieces, stop), [], 0
     for block in blocks:

@@ -55,8 +55,9 @@ def check_model(explanation: Explanation, model: Model) -> tuple[Offer, ...]:
     shapes = offer(Rewrite.INFERRED_SHAPES, absent + cure, "Save with inferred shapes")
     if not nodes:
         return (shapes,)
+    subject = "1 node has" if len(nodes) == 1 else f"{len(nodes):,} nodes have"
     finding = (
-        f"{'1 node has' if len(nodes) == 1 else f'{len(nodes):,} nodes have'} a tensor attribute that ONNX Runtime "
+        f"{subject} a tensor attribute that ONNX Runtime "
         f"reads misaligned on 32-bit Arm: {listed([quoted(node) for node in nodes], 3)}. "
         "The same value in a typed field, instead of raw_data, is not read that way."
     )

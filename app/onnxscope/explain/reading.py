@@ -42,7 +42,7 @@ def explain_stream(
 ) -> Explanation:
     """The same for a stream, which messages call `name`."""
     try:
-        text = log_filter.sift(log_filter.decoded(file, name, encoding), stop)
+        text = log_filter.relevant_parts(log_filter.decoded(file, name, encoding), stop)
     except OSError as error:
         raise file_error(error, name) from error
     return _explain(text, stop)
@@ -50,7 +50,7 @@ def explain_stream(
 
 def explain_text(text: str, stop: StopToken | None = None) -> Explanation:
     """The same for text that was pasted."""
-    return _explain(log_filter.sift(log_filter.pieces_of(text), stop), stop)
+    return _explain(log_filter.relevant_parts(log_filter.pieces_of(text), stop), stop)
 
 
 def _explain(text: str, stop: StopToken | None) -> Explanation:
@@ -93,13 +93,13 @@ def _explain_document(document: Document) -> Explanation:
 def _choose(crashes: Sequence[Crash]) -> Crash:
     """The last of those that tell most about ONNX Runtime."""
 
-    def worth(crash: Crash) -> tuple[bool, bool, bool, bool, int]:
+    def relevance(crash: Crash) -> tuple[bool, bool, bool, bool, int]:
         names = (*(f"{frame.module} {frame.symbol}" for frame in crash.frames), *crash.callers)
         is_ours = any("onnxruntime" in name.lower() or "ort::" in name for name in names)
         is_report = bool(crash.termination and crash.termination.opens_a_report)
         return is_ours, is_report, bool(crash.signal), bool(crash.frames), crash.lines[-1].number
 
-    chosen = max(crashes, key=worth, default=Crash())
+    chosen = max(crashes, key=relevance, default=Crash())
     if chosen.frames and not chosen.termination:
         # In logcat the dying process writes the signal, and another one writes its frames.
         start = chosen.lines[0].number
@@ -156,7 +156,7 @@ def _conclude(crash: Crash, machine: MachineFacts, messages: OrtMessages, text: 
 def _readable(frame: Frame) -> Frame:
     module = printable(shorten(frame.module, _LONGEST_SYMBOL))
     if not frame.symbol:
-        return replace(frame, module=module, hint=frame.hint and printable(frame.hint))
+        return replace(frame, module=module, hint=printable(frame.hint) if frame.hint else frame.hint)
     symbol = printable(shorten(demangle(frame.symbol), _LONGEST_SYMBOL))
     source = printable((frame.hint or "").removeprefix(frame.symbol))
     return replace(frame, module=module, symbol=symbol, hint=symbol + source)

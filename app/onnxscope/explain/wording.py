@@ -118,17 +118,15 @@ def _how_it_ended(seen: Explanation, evidence: Evidence) -> str:
         return f"The system killed the process ({seen.signal}){on}{stage} because it ran out of memory."
     code = ""
     if termination.exit_code is not None and not termination.opens_a_report:
-        written = (
-            f"{termination.exit_code & 0xFFFFFFFF:#010X}".replace("0X", "0x")
-            if abs(termination.exit_code) > 255
-            else termination.exit_code
-        )
+        written = str(termination.exit_code)
+        if abs(termination.exit_code) > 255:
+            written = f"0x{termination.exit_code & 0xFFFFFFFF:08X}"
         code = f", exit code {written}" if written != seen.signal else ""
     if seen.signal in SENT_BY_OTHERS:
         why = " The usual cause is a lack of memory, but the log does not say." if seen.signal == "SIGKILL" else ""
         return f"The process did not crash: it was killed from outside ({seen.signal}{code}){on}{stage}.{why}"
-    meaning = _meaning(seen, evidence.text)
-    sentence = f"The process died ({seen.signal}{code}){on}{stage}{': ' if meaning else ''}{meaning}."
+    died, meaning = f"The process died ({seen.signal}{code}){on}{stage}", _meaning(seen, evidence.text)
+    sentence = f"{died}: {meaning}." if meaning else f"{died}."
     if termination.exit_code in (138, -10) and not seen.os:
         sentence += " That is the number's meaning on macOS; on Linux it is SIGUSR1, which another program sends."
     return sentence
@@ -168,10 +166,8 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     elif seen.layout == BROKEN_JSON:
         yield "Its frames were not read: the JSON is damaged, cut short, too large, or has other text around it."
     elif seen.signal not in SENT_BY_OTHERS:
-        yield (
-            f"{'The frames do' if seen.frames else 'The log has no backtrace, so it does'} not show whose code "
-            f"it was in."
-        )
+        subject = "The frames do" if seen.frames else "The log has no backtrace, so it does"
+        yield f"{subject} not show whose code it was in."
     if evidence.messages.optimizer and seen.stage is Stage.LOAD:
         yield f"The optimizer {shorten(evidence.messages.optimizer, 80)} was the last to start."
 
@@ -207,7 +203,7 @@ def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
 
 def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     signal, blame = seen.signal, evidence.blame
-    if signal == "SIGKILL" or signal == "STATUS_NO_MEMORY":
+    if signal in ("SIGKILL", "STATUS_NO_MEMORY"):
         if not (evidence.crash.termination and evidence.crash.termination.out_of_memory):
             yield (
                 "See whether it ran out of memory: look for 'Out of memory' in dmesg, "

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import check_destination
-from onnxscope.gui.desktop import check_desktop
+from onnxscope.gui.display_check import check_desktop
 
 
 def launch(paths: Sequence[Path], *, page: str, screenshot: Path | None, load: bool) -> int:

@@ -1,6 +1,6 @@
 """Choosing a runtime and its providers."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QListView
 
 from onnxscope.base.text import printable, shorten
@@ -10,8 +10,6 @@ from onnxscope.gui.widgets.basics import tooltip
 from onnxscope.runtimes.providers import title_of
 from onnxscope.runtimes.runtime import Runtime, bundled
 from onnxscope.trial.setup import Provider, Setup
-
-_TOOLTIP_ROLE = 3
 
 
 class _Picker(QComboBox):
@@ -31,7 +29,7 @@ class _Picker(QComboBox):
 
     def offer(self, text: str, tip: str = "") -> None:
         self.addItem(printable(shorten(text, 60)))
-        self.setItemData(self.count() - 1, tooltip(tip), _TOOLTIP_ROLE)
+        self.setItemData(self.count() - 1, tooltip(tip), Qt.ItemDataRole.ToolTipRole)
 
 
 class RuntimePicker(_Picker):

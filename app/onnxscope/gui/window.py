@@ -3,9 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QMainWindow, QTabWidget
 
 from onnxscope.base import settings
 from onnxscope.base.records import replace
@@ -26,9 +26,10 @@ from onnxscope.gui.widgets.basics import Grow, button, column, panel
 from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
 from onnxscope.gui.widgets.empty import EmptyState
 from onnxscope.gui.widgets.notice import Notice
+from onnxscope.gui.widgets.panes import splitter, stack
 
 if TYPE_CHECKING:
-    from onnxscope.gui.monitor.panel import Monitor
+    from onnxscope.gui.monitor.panel import MonitorPanel
 
 _STARTERS = (("run", "&Run", "Ctrl+R"), ("compare", "&Compare", "Ctrl+K"), ("diagnose", "D&iagnose", "Ctrl+I"))
 
@@ -57,7 +58,7 @@ class MainWindow(QMainWindow):
         self.stale_notice.show_message(StatusBadge("reload", "warn"), "This model has changed on disk, or is gone.")
         self._try_again = button("Try again", commands.reload)
         self.placeholder = EmptyState("busy", "", "", self._try_again)
-        self.monitor: Monitor | None = None
+        self.monitor: MonitorPanel | None = None
         self._lay_out()
         self._add_view_actions()
         workspace.changed.connect(self._refresh)
@@ -115,25 +116,15 @@ class MainWindow(QMainWindow):
         self._tabs.tabBar().setDrawBase(False)
         for name, page in self.pages.items():
             self._tabs.addTab(page, name.title())
-        self._monitor_split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        self._monitor_split.addWidget(self._tabs)
-        self._monitor_split.setStretchFactor(0, 1)
+        self._monitor_split = splitter(self._tabs, sizes=[self.height()], grows=0, vertical=True)
         self._opened = panel(column(self.setup_bar, self.stale_notice, self.banner, Grow(self._monitor_split), gap=0))
-        self._content = QStackedWidget()
-        self._content.addWidget(self.placeholder)
-        self._content.addWidget(self._opened)
-        self._content.addWidget(self.imported_page)
-        self._main_split = QSplitter(childrenCollapsible=False)
-        self._main_split.addWidget(self.models)
-        self._main_split.addWidget(self._content)
-        self._main_split.setStretchFactor(1, 1)
-        self._main_split.setSizes([_clamp_size(self._saved.side_width), 1])
+        self._content = stack(self.placeholder, self._opened, self.imported_page)
+        self._main_split = splitter(self.models, self._content, sizes=[_clamp_size(self._saved.side_width), 1], grows=1)
         self._main_split.splitterMoved.connect(lambda: self._keep_sizes(side_width=self.models.width()))
         split = self._monitor_split
         split.splitterMoved.connect(lambda: self._keep_sizes(monitor_height=split.sizes()[-1]))
         self._welcome: Welcome | None = None
-        self._centre = QStackedWidget()
-        self._centre.addWidget(self._main_split)
+        self._centre = stack(self._main_split)
         self.setCentralWidget(self._centre)
 
     def _keep_sizes(self, **sizes: int) -> None:
@@ -197,10 +188,10 @@ class MainWindow(QMainWindow):
             self.monitor.follow(document)
 
     def _add_monitor(self) -> None:
-        from onnxscope.gui.monitor.panel import Monitor  # Late, for a fast launch.
+        from onnxscope.gui.monitor.panel import MonitorPanel  # Late, for a fast launch.
 
         if not self.monitor:
-            self.monitor = Monitor()
+            self.monitor = MonitorPanel()
             self._monitor_split.addWidget(self.monitor)
             self._monitor_split.setSizes([self.height(), _clamp_size(self._saved.monitor_height)])
             self._refresh()

@@ -1,12 +1,13 @@
 """A workaround as code, for each binding."""
 
-from PySide6.QtWidgets import QApplication, QTabBar, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from onnxscope.diagnose.result import Diagnosis, Workaround
 from onnxscope.diagnose.wording import what_is_lacking
 from onnxscope.gui.dialogs.dialog import Dialog
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row
 from onnxscope.gui.widgets.code import CodeView
+from onnxscope.gui.widgets.panes import tab_bar
 
 
 class SnippetsDialog(Dialog):
@@ -15,10 +16,7 @@ class SnippetsDialog(Dialog):
     def __init__(self, parent: QWidget, workaround: Workaround, found: Diagnosis) -> None:
         super().__init__(parent, "The workaround as code")
         self._snippets, self._found = workaround.snippets, found
-        self.languages = named(QTabBar(expanding=False, drawBase=False), "Language")
-        self.languages.setProperty("role", "flush")
-        for snippet in self._snippets:
-            self.languages.addTab(snippet.language)
+        self.languages = tab_bar("Language", [snippet.language for snippet in self._snippets])
         self.code, self._lacking = CodeView("Code"), Label("", "warn", wrap=True)
         self._copied = Label("", "good")
         actions = row(self._copied, STRETCH, button("Close", self.reject), button("Copy", self._copy, primary=True))

@@ -41,10 +41,9 @@ class LogPage(QWidget):
             main.append(frames_card("Native backtrace", content.frames))
         side: list[QWidget] = [facts_card("From the log", log_facts(content))] if log_facts(content) else []
         for fault in content.known_faults:
-            card = Card("Known fault", Label(fault.title, "heading", wrap=True), Label(fault.cause, wrap=True))
-            card.note.setText(f"a {fault.confidence} match")
-            card.body.addWidget(Label(fault.source, "muted", wrap=True))
-            side.append(card)
+            title, cause = Label(fault.title, "heading", wrap=True), Label(fault.cause, wrap=True)
+            source = Label(fault.source, "muted", wrap=True)
+            side.append(Card("Known fault", title, cause, source, note=f"a {fault.confidence} match"))
         if content.excerpt:
             excerpt = CodeView("The lines that were read", printable(content.excerpt))
             excerpt.setMinimumHeight(200)
@@ -82,8 +81,10 @@ class LogPage(QWidget):
         def ask() -> None:
             prompts.ask_where_to_save(window, "Save the model", offer.file_name, "ONNX (*.onnx)", save)
 
-        show = [link("Show node", partial(self._workspace.show_node, label)) for label in offer.nodes[:1]]
-        return column(row(button(f"{offer.action}…", ask), *show, STRETCH), saved, gap=2)
+        buttons = [button(f"{offer.action}…", ask)]
+        if offer.nodes:
+            buttons.append(link("Show node", partial(self._workspace.show_node, offer.nodes[0])))
+        return column(row(*buttons, STRETCH), saved, gap=2)
 
 
 def _bullet(text: str) -> QLayout:

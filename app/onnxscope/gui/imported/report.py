@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QSplitter, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from onnxscope.api.replays import ModelNotInReportError, Replayed, own_model
 from onnxscope.base.errors import UserError
@@ -11,22 +10,23 @@ from onnxscope.base.text import shorten
 from onnxscope.gui import report_cards
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.dialogs.details import DetailsDialog
-from onnxscope.gui.monitor.panel import Monitor
+from onnxscope.gui.monitor.panel import MonitorPanel
 from onnxscope.gui.state.imported_items import ImportedItem
 from onnxscope.gui.state.status_badge import BY_STATUS, WAITING, WHY_WAITING, StatusBadge
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import Grow, Label, button, card_columns, column, panel, row
 from onnxscope.gui.widgets.notice import Notice
+from onnxscope.gui.widgets.panes import splitter
 from onnxscope.report import facts, trust
 from onnxscope.report.opening import ImportedReport
 
 
 class ReportPage(QWidget):
-    def __init__(self, item: ImportedItem, received: ImportedReport, workspace: Workspace) -> None:
+    def __init__(self, item: ImportedItem, imported: ImportedReport, workspace: Workspace) -> None:
         super().__init__()
-        self._item, self._received, self._workspace = item, received, workspace
-        report, outcome = received.report, received.report.outcome
-        self.replay = button("Replay here" if own_model(received) else "Replay here…", self._replay, primary=True)
+        self._item, self._imported, self._workspace = item, imported, workspace
+        report, outcome = imported.report, imported.report.outcome
+        self.replay = button("Replay here" if own_model(imported) else "Replay here…", self._replay, primary=True)
         self._stop = button("Stop", item.stop)
         self.install = QCheckBox(f"Download {trust.official_release(report)} for it")
         self.install.setToolTip("The official package. Otherwise the bundled release stands in.")
@@ -38,19 +38,16 @@ class ReportPage(QWidget):
         self.verdict.show_message(BY_STATUS[outcome.status], headline, detail)
         self._details = button("Details", self._show_details)
         self.result = Notice(self._details)
-        self.monitor = Monitor()
+        self.monitor = MonitorPanel()
         self.monitor.show_report(report)
         main = [*report_cards.what_happened(report), report_cards.facts_card("Model", facts.model_facts(report))]
-        body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        body.addWidget(card_columns(main, report_cards.setup_and_machine(report)))
-        body.addWidget(self.monitor)
-        body.setStretchFactor(0, 1)
-        body.setSizes([1000, 200])
+        cards = card_columns(main, report_cards.setup_and_machine(report))
+        body = splitter(cards, self.monitor, sizes=[1000, 200], grows=0, vertical=True)
         self.setLayout(column(panel(bar, "surface"), self.verdict, self.result, Grow(body), gap=0))
         self.show_replay()
 
     def show_replay(self) -> None:
-        item, found, report = self._item, self._item.replayed, self._received.report
+        item, found, report = self._item, self._item.replayed, self._imported.report
         is_missing = not trust.installed_release(report, self._workspace.runtime_list.runtimes)
         self.install.setVisible(bool(is_missing and trust.official_release(report)))
         self.replay.setEnabled(not item.replaying)
@@ -62,23 +59,21 @@ class ReportPage(QWidget):
         elif item.replaying:
             self.result.show_message(StatusBadge("busy", "accent"), "Replaying it on this machine…")
         elif isinstance(found, UserError):
-            advice = (
-                "Ask for that file, and choose it with Replay."
-                if isinstance(found, ModelNotInReportError)
-                else found.advice
-            )
+            advice = found.advice
+            if isinstance(found, ModelNotInReportError):
+                advice = "Ask for that file, and choose it with Replay."
             self.result.show_message(StatusBadge("warning", "warn"), found.problem, advice)
         elif found:
             detail = " ".join([found.report.outcome.headline, *found.differences])
             self.result.show_message(StatusBadge("reload", "accent"), found.verdict, detail)
 
     def _replay(self) -> None:
-        item, received, imported = self._item, self._received, self._workspace.imported
-        install, recorded = self.install.isVisible() and self.install.isChecked(), received.report
-        start = partial(imported.replay, item, received, install=install)
+        item, imported = self._item, self._imported
+        install, recorded = self.install.isVisible() and self.install.isChecked(), imported.report
+        start = partial(self._workspace.imported.replay, item, imported, install=install)
         models = [document.inspection.model for document in self._workspace.documents if document.inspection]
         same = [model.path for model in models if model.stamp.size == recorded.model_stamp.size]
-        if own_model(received):
+        if own_model(imported):
             start(None)
         elif same and item.replayed is None:
             start(same[0])

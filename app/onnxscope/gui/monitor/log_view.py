@@ -11,7 +11,7 @@ from onnxscope.causes import ort_log
 from onnxscope.causes.ort_log import Level
 from onnxscope.gui import theme
 from onnxscope.gui.widgets.basics import Label, column, named, row, tooltip
-from onnxscope.gui.widgets.table import CopyableView, Index
+from onnxscope.gui.widgets.table import FULL_TEXT, CopyableView, Index
 from onnxscope.trial.recording import MAX_LOG_LINES
 
 _FILTERS = {"All levels": Level.VERBOSE, "Info": Level.INFO, "Warnings": Level.WARNING, "Errors": Level.ERROR}
@@ -23,7 +23,7 @@ _MARKS = {
     Level.PRINTED: ("›", "text"),
 }
 _Role = Qt.ItemDataRole
-_DISPLAY, _COLOUR, _TIP = map(int, (_Role.DisplayRole, _Role.ForegroundRole, _Role.ToolTipRole))
+_DISPLAY, _COLOUR, _TIP, _FULL = map(int, (_Role.DisplayRole, _Role.ForegroundRole, _Role.ToolTipRole, FULL_TEXT))
 _ROOT = QModelIndex()
 _WIDEST_LINE = 600
 
@@ -48,9 +48,11 @@ class _Lines(QAbstractTableModel):
         return 1
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
-        if role not in (_DISPLAY, _COLOUR, _TIP):
+        if role not in (_DISPLAY, _COLOUR, _TIP, _FULL):
             return None
         line = self.shown[index.row()]
+        if role == _FULL:
+            return line.whole
         mark, tone = _MARKS[line.level]
         if role == _DISPLAY:
             return f"{mark} {printable(line.message)}"
@@ -78,18 +80,11 @@ class _Lines(QAbstractTableModel):
         return [line for line in lines if line.level >= level and (not search or search in line.whole.lower())]
 
 
-class _View(CopyableView):
-    def line_of(self, row: int, columns: range) -> str:
-        lines = self.model()
-        assert isinstance(lines, _Lines)
-        return lines.shown[row].whole
-
-
 class LogView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._lines = _Lines()
-        self.table = _View("ONNX Runtime's log", self._lines)
+        self.table = CopyableView("ONNX Runtime's log", self._lines)
         self.table.setFont(theme.monospace())
         self.table.select_by_row()
         self.table.horizontalHeader().hide()

@@ -1,6 +1,5 @@
 """The memory plot beside the log, following one recording."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QSplitter
 from onnxscope.base.units import format_size
 from onnxscope.gui.monitor.log_view import LogView
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.jobs import Job
+from onnxscope.gui.state.jobs import import_then
 from onnxscope.gui.state.status_badge import BY_STATUS
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, row
 from onnxscope.gui.widgets.drops import pass_drops_up
@@ -25,7 +24,7 @@ _REFRESH_WHILE_TIMING_MS = 500
 _LINES_A_REFRESH = 3_000
 
 
-class Monitor(QSplitter):
+class MonitorPanel(QSplitter):
     def __init__(self) -> None:
         super().__init__()
         self.setChildrenCollapsible(False)
@@ -45,7 +44,7 @@ class Monitor(QSplitter):
         self._timer.timeout.connect(self._refresh)
         pass_drops_up(self)
         # Not at once, or the import would add to the first painting of the page.
-        QTimer.singleShot(200, self, lambda: Job(self, lambda _: import_module("numpy"), self._add_plot).start())
+        QTimer.singleShot(200, self, lambda: import_then(self, ["numpy"], self._add_plot))
 
     @property
     def is_drawn(self) -> bool:
@@ -66,7 +65,7 @@ class Monitor(QSplitter):
         self.log.append(report.log)
         self._figures.setText(f"peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
 
-    def _add_plot(self, _: object) -> None:
+    def _add_plot(self) -> None:
         from onnxscope.gui.monitor.memory_plot import MemoryPlot  # Late: pyqtgraph pauses the window.
 
         self.plot = MemoryPlot()

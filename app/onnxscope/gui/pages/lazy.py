@@ -5,7 +5,7 @@ from importlib import import_module
 
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.jobs import Job
+from onnxscope.gui.state.jobs import import_then
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import column
 
@@ -14,7 +14,7 @@ class LazyPage(Page):
     """Stands for the page `class_name` in `module`, which is named from `onnxscope.gui`.
 
     `without_qt` names, from `onnxscope`, the slow modules that it needs and that do not import Qt. Only those are
-    imported in the background: PySide creates its classes on first use, and crashes if two threads do that at once.
+    imported in the background.
     """
 
     def __init__(self, workspace: Workspace, module: str, class_name: str, without_qt: Sequence[str]) -> None:
@@ -30,10 +30,6 @@ class LazyPage(Page):
     def is_drawn(self) -> bool:
         return self.inner is not None and self.inner.is_drawn
 
-    @property
-    def needs_full_height(self) -> bool:
-        return self.inner is not None and self.inner.needs_full_height
-
     def show_document(self, document: Document) -> None:
         if self.inner:
             self.inner.show_document(document)
@@ -41,17 +37,17 @@ class LazyPage(Page):
     def prepare(self) -> None:
         """Begin to import and build the page, once."""
         if not self._importing:
-            self._importing, names = True, self.without_qt
-            Job(self, lambda _: [import_module(f"onnxscope.{name}") for name in names], self._build).start()
+            self._importing = True
+            import_then(self, [f"onnxscope.{name}" for name in self.without_qt], self._build)
 
     def start(self) -> None:
         self._wants_to_start = self.inner is None
         if self.inner:
             self.inner.start()
 
-    def _build(self, _: object) -> None:
+    def _build(self) -> None:
         page: Page = getattr(import_module(f"onnxscope.gui.{self._module}"), self._class_name)(self._workspace)
-        self.inner = page
+        self.inner, self.needs_full_height = page, page.needs_full_height
         self._layout.addWidget(page)
         if (document := self._workspace.current) and document.inspection:
             self._workspace.changed.emit()

@@ -78,9 +78,7 @@ def _values(title: str, values: Sequence[Value], summary: Summary) -> Card:
         return Card(title, Label("Load the model to see them." if unknown else "None.", "muted"))
     table = Table(title, ["Name", "Type", "Shape"], stretch=2)
     table.set_rows([(value.name, value.dtype, value.shape_text) for value in values])
-    card = Card(title, table)
-    card.note.setText(f"{len(values):,}")
-    return card
+    return Card(title, table, note=f"{len(values):,}")
 
 
 def _checker_note(document: Document) -> str:
@@ -90,8 +88,8 @@ def _checker_note(document: Document) -> str:
 
 
 def _findings(findings: Sequence[Finding], checker_note: str, show_node: Callable[[str], None]) -> Card:
-    card = Card("Findings")
-    card.note.setText(" · ".join(filter(None, (str(len(findings) or "None"), checker_note))))
+    count = str(len(findings)) if findings else "None"
+    card = Card("Findings", note=f"{count} · {checker_note}" if checker_note else count)
     for finding in findings[:_MOST_FINDINGS]:
         badge = BY_SEVERITY[finding.severity]
         line = row()
@@ -121,9 +119,7 @@ def _operators(summary: Summary) -> Card:
     table = Table("Operators", ["", "", ""], stretch=2, numbers=[1])
     table.set_rows([(name, f"{count:,}", "") for name, count in summary.operators.items()])
     table.set_bars(2, list(summary.operators.values()))
-    card = Card("Operators", table)
-    card.note.setText(counted(len(summary.operators), "kind"))
-    return card
+    return Card("Operators", table, note=counted(len(summary.operators), "kind"))
 
 
 def _parameters(summary: Summary) -> Card:

@@ -8,14 +8,13 @@ from onnxscope.gui.state.document import Document
 class Page(QWidget):
     """A tab. It is told about the selected model only while it is in front."""
 
-    @property
-    def is_drawn(self) -> bool:
-        return True
+    needs_full_height = False
+    """Whether the memory plot and the log should make way for it."""
 
     @property
-    def needs_full_height(self) -> bool:
-        """Whether the memory plot and the log should make way for it."""
-        return False
+    def is_drawn(self) -> bool:
+        """Whether nothing is still on its way, so that a screenshot may be taken."""
+        return True
 
     def show_document(self, document: Document) -> None:
         """Called whenever the document changes, so it should rebuild only what has."""

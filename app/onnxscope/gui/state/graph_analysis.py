@@ -16,14 +16,16 @@ from onnxscope.gui.state.workspace import Workspace
 from onnxscope.layout import overlay as overlays
 from onnxscope.layout.outline import Outline
 from onnxscope.model.graph import Model, Node, Weight
+from onnxscope.model.shapes import declared_types, documentation, inferred_types
 from onnxscope.model.values import Value
 from onnxscope.runtimes.providers import title_of
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.weights import weight_array
+from onnxscope.trial.origins import origins
 from onnxscope.trial.outcome import NodeTime
 from onnxscope.trial.setup import Limits, Setup
 
-# A launch to the Graph page cannot wait for the code that starts processes, so that is imported where it is used.
+# A launch to the Graph page cannot wait for the code that makes inputs, so that is imported where it is used.
 if TYPE_CHECKING:
     from onnxscope.tensors.auto.planner import Plan
     from onnxscope.trial.observer import Observer, TensorScan
@@ -84,12 +86,12 @@ class GraphAnalysis(QObject):
 
         def on_declared(types: Mapping[str, Value] | UserError) -> None:
             self._add_types(types)
-            job = Job(self, lambda job: _inferred_types(model, job.stop), self._add_types)
+            job = Job(self, lambda job: inferred_types(model, job.stop), self._add_types)
             self._workspace.processes.submit(job, Schedule.RESTARTABLE)
 
         if not self._is_inferred and self._workspace.checks:
             self._is_inferred = True
-            Job(self, lambda _: _declared_types(model), on_declared).start()
+            Job(self, lambda _: declared_types(model), on_declared).start()
 
     def follow_run(self) -> None:
         """After a run, or under another setup, what was measured is out of date."""
@@ -113,7 +115,7 @@ class GraphAnalysis(QObject):
 
         if key not in self._documentation:
             self._documentation[key] = "…"
-            job = Job(self, lambda _: _documentation(*key, opset), finish)
+            job = Job(self, lambda _: documentation(*key, opset), finish)
             self._workspace.processes.submit(job, Schedule.RESTARTABLE)
         return self._documentation[key]
 
@@ -230,24 +232,6 @@ class GraphAnalysis(QObject):
         self.changed.emit()
 
 
-def _declared_types(model: Model) -> Mapping[str, Value]:
-    from onnxscope.model.shapes import declared_types
-
-    return declared_types(model)
-
-
-def _inferred_types(model: Model, stop: StopToken) -> Mapping[str, Value]:
-    from onnxscope.model.shapes import inferred_types
-
-    return inferred_types(model, stop)
-
-
-def _documentation(op_type: str, domain: str, opset: int) -> str:
-    from onnxscope.model.shapes import documentation
-
-    return documentation(op_type, domain, opset)
-
-
 def _observer(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> "Observer":
     from onnxscope.api.graphs import observer_for
 
@@ -255,7 +239,5 @@ def _observer(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> "O
 
 
 def _optimize(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> tuple[Model, dict[Node, list[Node]]]:
-    from onnxscope.trial.origins import origins
-
     optimized = _observer(model, setup, limits, stop).optimized()
     return optimized, dict(zip(optimized.graph.nodes, origins(model.graph, optimized.graph), strict=True))

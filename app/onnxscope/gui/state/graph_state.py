@@ -53,9 +53,8 @@ class GraphState(QObject):
         """The item to bring into view."""
         self._layout_job: Job[Scene] | None = None
         self._index: Index | None = None
-        self._is_slow = False
         self._slow_timer = QTimer(self, interval=_SLOW_LAYOUT_MS, singleShot=True)
-        self._slow_timer.timeout.connect(self._on_slow_layout)
+        self._slow_timer.timeout.connect(self.changed)
         self._rebuild()
 
     @property
@@ -64,13 +63,13 @@ class GraphState(QObject):
 
     @property
     def working(self) -> bool:
-        return (self.arranging and self._is_slow) or self.analysis.working
+        return self._is_arranging_slowly or self.analysis.working
 
     @property
     def status(self) -> str:
         if self._workspace.processes.is_waiting(self.analysis.job):
             return f"{self.analysis.status} {WHY_WAITING}"
-        return "Laying out…" if self.arranging and self._is_slow else self.analysis.status
+        return "Laying out…" if self._is_arranging_slowly else self.analysis.status
 
     @property
     def why_empty(self) -> str:
@@ -186,6 +185,10 @@ class GraphState(QObject):
         self.changed.emit()
 
     @property
+    def _is_arranging_slowly(self) -> bool:
+        return self.arranging and not self._slow_timer.isActive()
+
+    @property
     def _model(self) -> Model:
         optimized = self.analysis.optimized
         return optimized if optimized and self.shows_optimized else self.analysis.model
@@ -252,10 +255,5 @@ class GraphState(QObject):
             if self.document.inspection and self.document.node_to_show:
                 self.follow_document()
 
-        self._is_slow = False
         self._slow_timer.start()
         self._layout_job = Job(self, lambda job: work(job.stop), finish, replaces=self._layout_job).start()
-
-    def _on_slow_layout(self) -> None:
-        self._is_slow = True
-        self.changed.emit()

@@ -6,9 +6,10 @@ whose one use of Qt is to emit a queued signal.
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
+from importlib import import_module
 from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -137,6 +138,14 @@ def _for_the_owner(result: T | Exception) -> T | UserError:
     if isinstance(result, UserError) or not isinstance(result, Exception):
         return result
     return UserError("onnxscope hit an error of its own.", "Please send us its report.")
+
+
+def import_then(owner: QObject, modules: Sequence[str], then: Callable[[], object] = lambda: None) -> None:
+    """Import slow modules in the background, and call `then` on the UI thread.
+
+    None of them may import Qt: PySide creates its classes on first use, and crashes if two threads do that at once.
+    """
+    Job(owner, lambda _: [import_module(name) for name in modules], lambda _: then()).start()
 
 
 def is_active(job: Job[Any] | None) -> bool:

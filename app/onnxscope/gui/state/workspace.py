@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -13,7 +12,7 @@ from onnxscope.base.files import absolute
 from onnxscope.base.records import replace
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.imported_items import ImportedItems
-from onnxscope.gui.state.jobs import Job, JobQueue, discard_jobs
+from onnxscope.gui.state.jobs import Job, JobQueue, discard_jobs, import_then
 from onnxscope.gui.state.runtime_list import RuntimeList
 from onnxscope.model.discover import find_models
 from onnxscope.model.inspection import Stamps, have_changed
@@ -60,12 +59,7 @@ class Workspace(QObject):
         self._check_timer.timeout.connect(self._check_current)
         if autoload:
             # Now, while nothing else needs the cores: loading numpy holds the GIL.
-            Job(
-                self,
-                lambda _: [
-                    import_module(name) for name in ("onnxscope.api.sessions", "onnxscope.api.reports", "numpy")
-                ],
-            ).start()
+            import_then(self, ["onnxscope.api.sessions", "onnxscope.api.reports", "numpy"])
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, reports and logs, and the models in folders. The first one found is selected."""
@@ -92,9 +86,7 @@ class Workspace(QObject):
         self.documents.remove(document)
         if document is self.current:
             self.select(self.documents[min(position, len(self.documents) - 1)] if self.documents else None)
-        document.close()
-        self.removed.emit(document)
-        document.deleteLater()
+        self._dispose_of(document)
         self._read_next()
 
     def close_all(self) -> None:
@@ -102,9 +94,7 @@ class Workspace(QObject):
         self.select(None)
         documents, self.documents = self.documents, []
         for document in documents:
-            document.close()
-            self.removed.emit(document)
-            document.deleteLater()
+            self._dispose_of(document)
 
     def load(self) -> None:
         document = self.current
@@ -175,6 +165,11 @@ class Workspace(QObject):
         self.documents.append(document)
         self.added.emit(document)
         return document
+
+    def _dispose_of(self, document: Document) -> None:
+        document.close()
+        self.removed.emit(document)
+        document.deleteLater()
 
     def _on_document_changed(self) -> None:
         if self.current and self.sender() is self.current:

@@ -45,47 +45,43 @@ class _Canvas(QWidget):
 
 
 class _PictureView(TensorView):
-    def __init__(self, *, keep_aspect: bool) -> None:
+    keeps_aspect = False
+
+    def __init__(self) -> None:
         super().__init__()
-        self.canvas, self.legend = _Canvas(keep_aspect=keep_aspect), Label("", "muted", wrap=True)
+        self.canvas, self.legend = _Canvas(keep_aspect=self.keeps_aspect), Label("", "muted", wrap=True)
         self.setLayout(column(Grow(self.canvas), self.legend, gap=4))
 
-    def show_plane(self, plane: Array) -> None:
+    def show_array(self, array: Array) -> None:
         def draw(result: tuple[Array, str]) -> None:
             pixels, legend = result
             height, width, _ = pixels.shape
             self.canvas.image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
-            self.canvas.array = plane
+            self.canvas.array = array
             self.canvas.update()
             self.legend.setText(legend)
 
-        self.compute(lambda: _pixels(plane), draw)
+        self.compute(lambda: _pixels(array), draw)
 
 
 class HeatMapView(_PictureView):
-    def __init__(self) -> None:
-        super().__init__(keep_aspect=False)
-
     def axes_shown(self, array: Array) -> tuple[int, ...]:
         return last_long_axes(array, 2)
 
-    def show_array(self, array: Array) -> None:
-        self.show_plane(array)
-
 
 class ImageView(_PictureView):
-    def __init__(self) -> None:
-        super().__init__(keep_aspect=True)
+    keeps_aspect = True
 
     def axes_shown(self, array: Array) -> tuple[int, ...]:
         return tuple(range(array.ndim - 3, array.ndim))
 
     def show_array(self, array: Array) -> None:
-        self.show_plane(np.moveaxis(array, views.colour_axis(array) or -1, -1)[..., :3])
+        super().show_array(np.moveaxis(array, views.colour_axis(array) or -1, -1)[..., :3])
 
 
 def _pixels(plane: Array) -> tuple[Array, str]:
-    unit, low, high = views.scaled(thinned := views.thinned(plane))
+    thinned = views.thinned(plane)
+    unit, low, high = views.scaled(thinned)
     bad, unit = np.isnan(unit), np.nan_to_num(unit)
     if plane.ndim == 2:
         stops = np.linspace(0, 1, len(_RAMP))

@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QSpinBox, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QSpinBox, QStackedWidget, QWidget
 
 from onnxscope.gui.viewers.charts import HistogramView, WaveformView
 from onnxscope.gui.viewers.grid import GridView
@@ -11,6 +11,7 @@ from onnxscope.gui.viewers.top import TopView
 from onnxscope.gui.viewers.view import TensorView
 from onnxscope.gui.widgets.basics import STRETCH, Grow, Label, column, named, panel, row, swap
 from onnxscope.gui.widgets.drops import pass_drops_up
+from onnxscope.gui.widgets.panes import tab_bar
 from onnxscope.tensors.data import Array, Data
 from onnxscope.tensors.save import DEFAULT_SAMPLE_RATE
 from onnxscope.tensors.views import View, suitable_views
@@ -38,8 +39,7 @@ class TensorViewer(QWidget):
         self._extras: dict[str, QWidget] = {}
         self._chosen: dict[str, str] = {}
         self.indices: dict[int, QSpinBox] = {}
-        self.tabs = named(QTabBar(drawBase=False, expanding=False), "View")
-        self.tabs.setProperty("role", "flush")
+        self.tabs = tab_bar("View")
         self.item = named(QSpinBox(prefix="item "), "Item of the sequence")
         self._index_row = QWidget()
         self._stack = QStackedWidget()

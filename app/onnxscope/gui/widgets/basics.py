@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -80,10 +81,12 @@ class IconLabel(QWidget):
 
 
 class Card(QFrame):
-    def __init__(self, title: str, *content: Item) -> None:
+    """A titled box. `note` stands beside the title."""
+
+    def __init__(self, title: str, *content: Item, note: str = "") -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self.title, self.note = Label(title, "heading"), Label("", "muted")
+        self.title, self.note = Label(title, "heading"), Label(note, "muted")
         self.header = row(self.title, self.note, STRETCH)
         self.body = column(self.header, *content, gap=6)
         self.setLayout(column(self.body, STRETCH, margin=MARGIN, gap=0))
@@ -103,6 +106,15 @@ def link(text: str, on_click: Callable[[], object], *, tip: str = "") -> QPushBu
     made.setProperty("role", "link")
     made.setCursor(Qt.CursorShape.PointingHandCursor)
     return made
+
+
+def menu_button(text: str) -> tuple[QPushButton, QMenu]:
+    """A button, and the empty menu that it opens."""
+    made = QPushButton(text)
+    made.setProperty("role", "menu")
+    menu = QMenu(made)
+    made.setMenu(menu)
+    return made, menu
 
 
 def named(widget: W, name: str) -> W:

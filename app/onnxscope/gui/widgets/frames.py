@@ -20,7 +20,6 @@ def frames_card(title: str, frames: Sequence[Frame]) -> Card:
     table.setColumnWidth(1, min(table.columnWidth(1), 300))
     table.select_by_row()
     table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-    card = Card(title, table)
-    card.note.setText("innermost first")
+    card = Card(title, table, note="innermost first")
     card.header.addWidget(link("Copy", lambda: QApplication.clipboard().setText(stack_text(frames))))
     return card

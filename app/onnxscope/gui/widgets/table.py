@@ -56,10 +56,10 @@ class CopyableView(QTableView):
         for block in sorted((selection.at(index) for index in range(selection.count())), key=lambda b: b.top()):
             columns = range(block.left(), min(block.right() + 1, block.left() + _MOST_CELLS_COPIED))
             rows = range(block.top(), block.bottom() + 1)[: _MOST_CELLS_COPIED // len(columns)]
-            lines += (self.line_of(row, columns) for row in rows)
+            lines += (self._line_of(row, columns) for row in rows)
         QApplication.clipboard().setText("\n".join(lines))
 
-    def line_of(self, row: int, columns: range) -> str:
+    def _line_of(self, row: int, columns: range) -> str:
         cells = (self.model().index(row, column) for column in columns)
         return "\t".join(str(cell.data(FULL_TEXT) or cell.data() or "") for cell in cells).rstrip("\t")
 

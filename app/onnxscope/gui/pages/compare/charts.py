@@ -41,16 +41,13 @@ class LatencyChart(_Chart):
 
     def redraw(self) -> None:
         self.canvas.clear()
-        timed = [
-            (i, row, latency)
-            for i, row in enumerate(self.comparison.rows)
-            if (latency := row.outcome.timing.latency_ms)
-        ]
+        rows = enumerate(self.comparison.rows)
+        timed = [(index, row, latency) for index, row in rows if (latency := row.outcome.timing.latency_ms)]
         for line, (index, row, latency) in enumerate(timed):
-            y, brush = [line + 0.72], theme.colour(self.tone(index))
-            self.canvas.addItem(pg.BarGraphItem(x0=[0], x1=[latency.median], y=y, height=0.3, brush=brush, pen=brush))
-            self.canvas.addItem(pg.PlotCurveItem([latency.p25, latency.p75], y * 2, pen=self.pen("text", 2)))
-            p95 = pg.ScatterPlotItem([latency.p95], y, symbol="d", size=7, pen=None, brush=theme.colour("text"))
+            y, brush = line + 0.72, theme.colour(self.tone(index))
+            self.canvas.addItem(pg.BarGraphItem(x0=[0], x1=[latency.median], y=[y], height=0.3, brush=brush, pen=brush))
+            self.canvas.addItem(pg.PlotCurveItem([latency.p25, latency.p75], [y, y], pen=self.pen("text", 2)))
+            p95 = pg.ScatterPlotItem([latency.p95], [y], symbol="d", size=7, pen=None, brush=theme.colour("text"))
             self.canvas.addItem(p95)
             self.write(f"{row.setup.title}: {format_duration(latency.median / 1000)}", 0, line + 0.62, (0, 1))
         end = 1.08 * max((latency.p95 for _, _, latency in timed), default=1) or 1
@@ -99,5 +96,5 @@ class ErrorChart(_Chart):
         first = next(point.position for point in divergence.curve if point.tensor == divergence.tensor)
         end = divergence.curve[-1].position + 1
         self.canvas.addItem(pg.InfiniteLine(first, pen=self.pen("bad", dashed=True)))
-        self.write(f"first: {divergence.node}", first, -4, (float(first > end / 2), 0.5), "bad")
+        self.write(f"first: {divergence.node}", first, -4, (1 if first > end / 2 else 0, 0.5), "bad")
         self.canvas.setRange(xRange=(-1, end), yRange=(math.log10(_SMALLEST_ERROR) - 0.6, 1.6), padding=0)

@@ -1,6 +1,5 @@
 """The Compare page: a table of setups, and the selected one in detail."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +34,8 @@ _HOW = (
 
 
 class ComparePage(Page):
+    needs_full_height = True
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._method = workspace, Method(profile=True)
@@ -45,8 +46,8 @@ class ComparePage(Page):
         self._add = button("Add setup…", lambda: self._edit(None))
         self._for_a_row = [
             button("Edit…", lambda: self._edit(self._position)),
-            button("Make baseline", lambda: self._rearrange(lambda setups, chosen: [chosen, *setups])),
-            button("Remove", lambda: self._rearrange(lambda setups, _: setups)),
+            button("Make baseline", self._make_baseline),
+            button("Remove", self._remove),
         ]
         self._method_button = button("Method…", self._edit_method, tip="Tolerances, runs and profiling")
         self._node = button("Show first divergence", self._show_divergence)
@@ -62,10 +63,6 @@ class ComparePage(Page):
         layout = column(bar, self.summary, self.table, Grow(self.details), Grow(self._empty), margin=MARGIN)
         self.setLayout(column(panel(layout, "surface")))
         pass_drops_up(self)
-
-    @property
-    def needs_full_height(self) -> bool:
-        return True
 
     def show_document(self, document: Document) -> None:
         runner = runner_of(document, self._workspace)
@@ -155,11 +152,15 @@ class ComparePage(Page):
         start = setups[-1 if position is None else position]
         OptionsDialog(self, start, workspace.limits, apply, workspace.runtime_list).open()
 
-    def _rearrange(self, arrange: Callable[[list[Setup], Setup], list[Setup]]) -> None:
+    def _make_baseline(self) -> None:
         if self.state and self._position >= 0:
             others = list(self.state.setups)
             chosen = others.pop(self._position)
-            self.state.set_setups(arrange(others, chosen))
+            self.state.set_setups([chosen, *others])
+
+    def _remove(self) -> None:
+        if self.state and self._position >= 0:
+            self.state.set_setups([setup for line, setup in enumerate(self.state.setups) if line != self._position])
 
     def _show_divergence(self) -> None:
         if self.state and self.state.comparison.divergence:

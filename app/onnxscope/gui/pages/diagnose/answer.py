@@ -1,4 +1,4 @@
-"""What a diagnosis offers: workarounds to apply, the guilty nodes, and models to save."""
+"""What a diagnosis offers: workarounds to apply, the nodes at fault, and models to save."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,6 @@
 """The Diagnose page: the answer and what to do, beside every trial behind them."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter
 
 from onnxscope.diagnose.result import Diagnosis
 from onnxscope.gui.dialogs.export import ExportDialog
@@ -14,6 +13,7 @@ from onnxscope.gui.state.runner import runner_of
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, button, column, panel, restyle, row, scrolling
 from onnxscope.gui.widgets.empty import EmptyState
+from onnxscope.gui.widgets.panes import splitter
 
 _HOW = (
     "It repeats the failure on the inputs of the Run page, changes one thing at a time, names the optimizer and the "
@@ -22,6 +22,8 @@ _HOW = (
 
 
 class DiagnosePage(Page):
+    needs_full_height = True
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
@@ -32,17 +34,9 @@ class DiagnosePage(Page):
         self.summary = Label("", "heading", wrap=True)
         self.trials, self._answer = Trials(), scrolling("The answer")
         self._empty = EmptyState("play", "Press Diagnose", _HOW)
-        self._found = QSplitter(childrenCollapsible=False)
-        self._found.addWidget(self._answer)
-        self._found.addWidget(self.trials)
-        self._found.setSizes([1100, 900])
-
+        self._found = splitter(self._answer, self.trials, sizes=[1100, 900])
         bar = row(self.diagnose, Grow(self.summary), self._report, margin=MARGIN, gap=MARGIN)
         self.setLayout(column(panel(bar, "bar"), Grow(self._found), Grow(self._empty), gap=0))
-
-    @property
-    def needs_full_height(self) -> bool:
-        return True
 
     def show_document(self, document: Document) -> None:
         runner = runner_of(document, self._workspace)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QTabBar
+from PySide6.QtWidgets import QFrame
 
 from onnxscope.diagnose.result import Effect, Evidence
 from onnxscope.gui import theme
-from onnxscope.gui.widgets.basics import MARGIN, Label, column, named
+from onnxscope.gui.widgets.basics import MARGIN, Label, column
+from onnxscope.gui.widgets.panes import tab_bar
 from onnxscope.gui.widgets.table import Table
 
 _ICONS = {Effect.SAME: ("error", "bad"), Effect.CURED: ("ok", "good"), Effect.OTHER: ("warning", "warn")}
@@ -19,10 +20,7 @@ class Trials(QFrame):
         self.setProperty("role", "surface")
         self._evidence: Sequence[Evidence] = ()
         self._rows: Sequence[Evidence] = ()
-        self._which = named(QTabBar(expanding=False, drawBase=False), "Which trials")
-        self._which.setProperty("role", "flush")
-        self._which.addTab("One change at a time")
-        self._which.addTab("Every trial")
+        self._which = tab_bar("Which trials", ["One change at a time", "Every trial"])
         self.table = Table("Trials", ["Step", "Change", "Result"], stretch=1, most_rows=None)
         self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.table.select_by_row()

@@ -134,7 +134,8 @@ class Canvas(QWidget):
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        was_a_click, self._pressed_at = self._pressed_at is not None and not (self._dragged or self._in_minimap), None
+        was_a_click = self._pressed_at is not None and not (self._dragged or self._in_minimap)
+        self._pressed_at = None
         if not (was_a_click and self.drawing):
             return
         index = self._box_at(event.position())
@@ -153,8 +154,8 @@ class Canvas(QWidget):
         if key in _STEPS:
             self.stepped.emit(_STEPS[key])
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space) and self.drawing:
-            for item in list(self.drawing.selected)[:1]:
-                self.toggled.emit(item)
+            if self.drawing.selected:
+                self.toggled.emit(next(iter(self.drawing.selected)))
         elif key in (Qt.Key.Key_Plus, Qt.Key.Key_Equal, Qt.Key.Key_Minus):
             self.zoom(0.8 if key == Qt.Key.Key_Minus else 1.25)
         elif key == Qt.Key.Key_F:

@@ -76,7 +76,7 @@ class Drawing:
         return COLOURS[self.scene.outline.items[item].category]
 
     def _paint_frames(self, painter: QPainter, frames: Array, view: QRectF, scale: float) -> None:
-        rects = (self.scene.rects[frames] - [view.left(), view.top()] * 2) * scale
+        rects = (self.scene.rects[frames] - _corner(view)) * scale
         large = np.flatnonzero((rects[:, 3] - rects[:, 1] > 14) & (rects[:, 2] - rects[:, 0] > 14))[:_MOST_FRAMES]
         screen = QRectF(-20, -20, view.width() * scale + 40, view.height() * scale + 40)
         painter.setFont(self._font if scale >= _SMALL_TEXT_FROM else self._small)
@@ -99,7 +99,7 @@ class Drawing:
                 titles_end = rect.top()
 
     def thumbnail(self, across: float, down: float) -> QImage:
-        scene, factors = self.scene, np.array([across, down] * 2)
+        scene, factors = self.scene, np.array([across, down, across, down])
         leaves, size = np.flatnonzero(~self._is_open), (scene.width * across, scene.height * down)
         return self._raster(leaves, scene.rects[leaves] * factors, scene.segments * factors, *size)
 
@@ -113,7 +113,7 @@ class Drawing:
         return rasterize(rects, self._colours[leaves], lines, ink, max(round(width), 1), max(round(height), 1))
 
     def _paint_zoomed_out(self, painter: QPainter, leaves: Array, segments: Array, view: QRectF, scale: float) -> None:
-        scene, origin = self.scene, np.array([view.left(), view.top()] * 2)
+        scene, origin = self.scene, _corner(view)
         rects, lines = (scene.rects[leaves] - origin) * scale, (scene.segments[segments] - origin) * scale
         painter.drawImage(0, 0, self._raster(leaves, rects, lines, view.width() * scale, view.height() * scale))
         painter.setPen(QPen(theme.colour("accent"), 2))
@@ -221,6 +221,11 @@ def _touching(bounds: Array, view: QRectF) -> Array:
     left, top, right, bottom = bounds
     within_height = (bottom >= view.top()) & (top <= view.bottom())
     return np.flatnonzero(within_height & (right >= view.left()) & (left <= view.right()))
+
+
+def _corner(view: QRectF) -> Array:
+    """The view's top left, to subtract from rows of two points."""
+    return np.array([view.left(), view.top(), view.left(), view.top()])
 
 
 def _rect(corners: list[float]) -> QRectF:

@@ -2,12 +2,11 @@
 
 import html
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QMenu, QPushButton, QSplitter, QStackedWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel
 
 from onnxscope.base.files import check_destination, writing
 from onnxscope.gui import theme
@@ -20,16 +19,19 @@ from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
 from onnxscope.gui.state.graph_analysis import ColourBy
 from onnxscope.gui.state.graph_state import GraphState, Highlight
-from onnxscope.gui.state.jobs import Job, relay
+from onnxscope.gui.state.jobs import import_then, relay
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import Grow, Label, button, column, named, panel, restyle, row
+from onnxscope.gui.widgets.basics import Grow, Label, button, column, menu_button, named, panel, restyle, row
 from onnxscope.gui.widgets.drops import pass_drops_up
 from onnxscope.gui.widgets.empty import EmptyState
+from onnxscope.gui.widgets.panes import splitter, stack
 from onnxscope.layout.svg import to_svg
 from onnxscope.tensors.data import Data
 
 
 class GraphPage(Page):
+    needs_full_height = True
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
@@ -50,10 +52,6 @@ class GraphPage(Page):
         pass_drops_up(self)
 
     @property
-    def needs_full_height(self) -> bool:
-        return True
-
-    @property
     def is_drawn(self) -> bool:
         return self.state is not None and not self.state.arranging
 
@@ -72,7 +70,7 @@ class GraphPage(Page):
         self._refresh()
 
     def _lay_out(self) -> None:
-        view, export = self._menu_button("View"), self._menu_button("Save")
+        view_button, view = menu_button("View")
         view.addAction("Fit to the window\tF", self.canvas.fit)
         view.addAction("Zoom in\t+", lambda: self.canvas.zoom(1.25))
         view.addAction("Zoom out\t-", lambda: self.canvas.zoom(0.8))
@@ -81,6 +79,7 @@ class GraphPage(Page):
         view.addAction("Close all groups", lambda: self._state.open_all(opened=False))
         view.addSeparator()
         view.addAction("Select what is highlighted", lambda: self._state.select_highlighted())
+        save_button, export = menu_button("Save")
         ask = partial(prompts.ask_where_to_save, self)
         pictures = "SVG (*.svg);;PNG (*.png)"
         export.addAction("The view as SVG or PNG…", lambda: ask("Save the view", "graph.svg", pictures, self.export))
@@ -88,24 +87,13 @@ class GraphPage(Page):
             "The selection as a model…",
             lambda: ask("Save the selection", "selection.onnx", "ONNX (*.onnx)", self._state.save_selection),
         )
-        menus = view.parentWidget(), export.parentWidget()
+        menus = view_button, save_button
         bar = row(Grow(self.search), self.overlay, self.highlight, self.fold, self.optimized, *menus, margin=6, gap=10)
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self.canvas)
-        self._stack.addWidget(self._empty)
-        splitter = QSplitter()
-        splitter.addWidget(self._stack)
-        splitter.addWidget(self.details)
-        splitter.setStretchFactor(0, 1)
-        splitter.setSizes([800, 270])
+        self._stack = stack(self.canvas, self._empty)
+        body = splitter(self._stack, self.details, sizes=[800, 270], grows=0)
+        body.setChildrenCollapsible(True)
         self._footer = panel(row(self.legend, Grow(self.status), self._cancel, margin=6), "surface")
-        self.setLayout(column(panel(bar, "surface"), Grow(splitter), self._footer, gap=1))
-
-    def _menu_button(self, text: str) -> QMenu:
-        control = QPushButton(text, self)
-        control.setProperty("role", "menu")
-        control.setMenu(menu := QMenu(control))
-        return menu
+        self.setLayout(column(panel(bar, "surface"), Grow(body), self._footer, gap=1))
 
     def _connect(self) -> None:
         self.canvas.picked.connect(lambda item, adding: self._state.pick(item, adding=adding))
@@ -189,22 +177,19 @@ class GraphPage(Page):
             canvas.show_start()
 
     def _show_value(self, name: str, data: Data) -> None:
-        def show(_: object) -> None:
+        def show() -> None:
             from onnxscope.gui.dialogs.tensor import TensorDialog  # Late: the graph needs no pyqtgraph.
 
             TensorDialog(self, name, data).open()
 
-        Job(self, lambda _: import_module("onnxscope.tensors.save"), show).start()
+        import_then(self, ["onnxscope.tensors.save"], show)
 
     def export(self, path: Path) -> None:
         state, drawing = self._state, self.canvas.drawing
         if not drawing:
             return
-        picture = self.canvas.picture() if path.suffix.lower() == ".png" else None
-        overlay, types, protected, encoded = state.overlay, state.analysis.types, list(state.document.stamps), QBuffer()
-        if picture:
-            picture.save(encoded, "PNG", 80)  # type: ignore[call-overload]
-        png = bytes(encoded.data().data())
+        overlay, types, protected = state.overlay, state.analysis.types, list(state.document.stamps)
+        png = self._png() if path.suffix.lower() == ".png" else None
 
         def write() -> None:
             check_destination(path, *protected)
@@ -213,3 +198,8 @@ class GraphPage(Page):
 
         show_status = relay(state.analysis, state.analysis.set_status)
         prompts.start_job(self, write, lambda _: show_status(f"Saved {path}"))
+
+    def _png(self) -> bytes:
+        encoded = QBuffer()
+        self.canvas.picture().save(encoded, "PNG", 80)  # type: ignore[call-overload]
+        return bytes(encoded.data().data())

@@ -14,7 +14,7 @@ def rasterize(rects: Array, colours: Array, segments: Array, line_colour: int, w
     """Coordinates are in pixels, and colours are ARGB. Boxes must not overlap."""
     pixels = np.zeros(height * width, np.uint32)
     # A slanted line is cut to the picture's columns and rows; a bend spans one gap, so that hardly bends it.
-    x0, y0, x1, y1 = np.clip(segments, -width, [2 * width, 2 * height] * 2).astype(np.float32).T
+    x0, y0, x1, y1 = np.clip(segments, -width, 2 * np.array([width, height, width, height])).astype(np.float32).T
     lengths = np.maximum(np.abs(x1 - x0), np.abs(y1 - y0))
     steps = (lengths / max(lengths.sum() / _MOST_LINE_PIXELS, 1)).astype(np.int32) + 1
     owner, step = _spread(steps)

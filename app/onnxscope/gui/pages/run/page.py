@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QMenu, QPushButton, QSpinBox, QSplitter
+from PySide6.QtWidgets import QPushButton, QSpinBox
 
 from onnxscope.base.files import check_destination
 from onnxscope.gui.dialogs import prompts
@@ -15,8 +15,9 @@ from onnxscope.gui.state.document import Activity, Document
 from onnxscope.gui.state.jobs import relay
 from onnxscope.gui.state.runner import Runner, runner_of
 from onnxscope.gui.state.workspace import Workspace
-from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, named, panel, row
+from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, menu_button, named, panel, row
 from onnxscope.gui.widgets.drops import pass_drops_up
+from onnxscope.gui.widgets.panes import splitter
 from onnxscope.tensors.auto.planner import Choice, Plan
 from onnxscope.tensors.save import save
 from onnxscope.tensors.sources import sets
@@ -35,17 +36,11 @@ class RunPage(Page):
         self.repeats.setFixedWidth(92)
         self.repeats.valueChanged.connect(self._refresh)
         self._times = Label("", "muted")
-        self.sets = QPushButton("Input set")
-        self.sets.setProperty("role", "menu")
-        self.sets.setMenu(self._sets_menu())
+        self.sets = self._sets_button()
         self.inputs, self.results = InputsPanel(), ResultsPanel()
         bar = row(self.run, self.repeats, self._times, STRETCH, self.sets, margin=(MARGIN, 10, MARGIN, 0))
-        splitter = QSplitter(childrenCollapsible=False)
-        splitter.addWidget(panel(column(bar, self.inputs, gap=0)))
-        splitter.addWidget(self.results)
-        splitter.setStretchFactor(1, 1)
-        splitter.setSizes([420, 650])
-        self.setLayout(column(splitter))
+        left = panel(column(bar, self.inputs, gap=0))
+        self.setLayout(column(splitter(left, self.results, sizes=[420, 650], grows=1)))
         self._progress = QTimer(self, interval=200, singleShot=True)
         self._progress.timeout.connect(self._refresh)
         pass_drops_up(self)
@@ -86,8 +81,8 @@ class RunPage(Page):
             if document.session and document.session.ready:
                 self.start()
 
-    def _sets_menu(self) -> QMenu:
-        menu = QMenu(self)
+    def _sets_button(self) -> QPushButton:
+        made, menu = menu_button("Input set")
         kinds = "Input sets (*.json *.npz *.JSON *.NPZ);;All files (*)"
         open_file = partial(prompts.ask_for_file, self, "Open inputs", kinds, self.open_set)
         open_folder = partial(prompts.ask_for_folder, self, "Open a data set", self.open_set)
@@ -97,7 +92,7 @@ class RunPage(Page):
         menu.addAction("Save this set…", self._ask_where_to_save)
         menu.addSeparator()
         menu.addAction("Make all automatic", lambda: self.runner.use(InputSet()) if self.runner else None)
-        return menu
+        return made
 
     def open_set(self, path: Path) -> None:
         if (runner := self.runner) and runner.document.inspection:

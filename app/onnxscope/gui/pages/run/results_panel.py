@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QMenu, QPushButton, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from onnxscope.api.sessions import Trial
 from onnxscope.base.errors import UserError
@@ -16,7 +16,7 @@ from onnxscope.gui.state.jobs import Job
 from onnxscope.gui.state.runner import Runner
 from onnxscope.gui.viewers.latency import LatencyPlot
 from onnxscope.gui.viewers.viewer import TensorViewer
-from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, column, panel
+from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, column, menu_button, panel
 from onnxscope.gui.widgets.empty import EmptyState
 from onnxscope.gui.widgets.table import Table
 from onnxscope.model.values import format_shape
@@ -38,12 +38,9 @@ class ResultsPanel(QStackedWidget):
         self.table = Table("Outputs", _HEADERS, numbers=[3, 4, 5], most_rows=4)
         self.table.select_by_row()
         self.table.selectionModel().currentRowChanged.connect(self._show_selected)
-        self.save = QPushButton("Save")
-        self.save.setProperty("role", "menu")
-        menu = QMenu(self.save)
+        self.save, menu = menu_button("Save")
         menu.addAction("This output…", lambda: self._ask("output.npy", _ONE, self._selected))
         menu.addAction("All outputs…", self._save_all)
-        self.save.setMenu(menu)
         self.viewer = TensorViewer(self.save)
         self.viewer.save_requested.connect(self._save_audio)
         self.latency = LatencyPlot()
@@ -103,7 +100,7 @@ class ResultsPanel(QStackedWidget):
     def _selected(self) -> dict[str, Data]:
         outputs = list(self._results.outputs.items()) if self._results else []
         line = self.table.currentIndex().row()
-        return dict(outputs[line : line + 1]) if line >= 0 else {}
+        return dict([outputs[line]]) if 0 <= line < len(outputs) else {}
 
     def _show_selected(self) -> None:
         for name, data in self._selected.items():

@@ -87,6 +87,19 @@ def test_stop_in_the_middle_of_a_run(qtbot, window, page_for, tmp_path):
     wait(qtbot, lambda: "You stopped" in words(window.banner) and "running the model" in words(window.banner))
 
 
+def test_typed_values_have_options_for_reading_them(qtbot, window, page_for):
+    page = page_for(HEALTHY)
+    card = page.inputs.cards["image"]
+    assert not card.read_options.isVisible()
+    type_in(page, "image", "1,234")
+    assert card.read_options.isVisible()
+    card.read_options.click()
+    options = dialog(qtbot, window, ReadOptionsDialog)
+    options.boxes["decimal"].setCurrentText("Comma: 1,5")
+    press(options, "Apply")
+    assert page.runner.inputs.sources["image"].options.decimal == "comma"
+
+
 def test_an_image_dropped_on_its_row_and_the_set_saved_for_the_command_line(qtbot, window, page_for, run, tmp_path):
     Image.new("RGB", (90, 70), "teal").save(tmp_path / "a.jpg")
     page = page_for(HEALTHY)

@@ -36,6 +36,9 @@ def test_the_crashing_sample_gets_a_verdict_and_a_remedy_that_works(qtbot, windo
     assert "Crashed" in window.models.list.item(0).text()
     assert window.monitor.plot.timeline.died_at
     assert "SkipLayerNormFusion" in "".join(window.monitor.log.shown[-3:])
+    window.monitor.log.table.selectAll()
+    window.monitor.log.table.copy()
+    assert QApplication.clipboard().text() == "\n".join(window.monitor.log.shown)
     press(window, "Details")
     details = dialog(qtbot, window, DetailsDialog)
     assert "Optimizer at work SkipLayerNormFusion" in words(details)

@@ -75,7 +75,6 @@ class InputCard(QFrame):
         restyle(self.note, "role", "bad" if problem else "muted")
         description = f"{format_shape(feed.shape)}  {feed.description}" if feed else ""
         self.note.setText(str(problem or description))
-        self.read_options.setVisible(self._has_options)
 
     def use_file(self, path: Path) -> None:
         self._path = str(path)
@@ -96,12 +95,6 @@ class InputCard(QFrame):
         accept_as_copy(event)
         restyle(self, "tone", "")
         self.use_file(dropped_paths(event.mimeData())[0])
-
-    @property
-    def _has_options(self) -> bool:
-        if self.mode.currentText() == Mode.TYPED:
-            return "(--" in self.note.text() or self._options != ReadOptions()  # Only once the text was ambiguous.
-        return self.mode.currentText() == Mode.FILE and has_options(Path(self._path))
 
     @property
     def _generator(self) -> Generator | None:
@@ -135,7 +128,7 @@ class InputCard(QFrame):
             self.arguments.setText(self._arguments.get(generator) or ", ".join(map(str, defaults.values())))
         self.text.setVisible(mode == Mode.TYPED)
         self.choose.setVisible(mode == Mode.FILE)
-        self.read_options.setVisible(self._has_options)
+        self.read_options.setVisible(mode == Mode.TYPED or (mode == Mode.FILE and has_options(Path(self._path))))
         self.output.setVisible(mode == Mode.OUTPUT)
         if mode == Mode.OUTPUT:
             for model, outputs in self._runner.other_outputs().items():

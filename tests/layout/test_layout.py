@@ -173,3 +173,11 @@ def test_a_layout_can_be_cancelled():
     stop.set()
     with pytest.raises(CancelledError):
         arrange(Outline(read_model(HEALTHY)), (), stop)
+
+
+def test_each_call_shows_its_own_overload(model_file):
+    function = '<domain: "loc", overload: "{}", opset_import: ["" : 17]> F (a) => (b) {{ b = {} (a) }}'
+    functions = function.format("one", "Relu") + function.format("two", "Neg")
+    graph = f"g (float[2] x) => (float[2] y) {{ t = loc.F:one (x) y = loc.F:two (t) }} {functions}"
+    outline = Outline(read_model(model_file(graph, ir=10, imports=', "loc" : 1')))
+    assert [item.title for item in outline.items if item.node and not item.in_main_graph] == ["Relu", "Neg"]

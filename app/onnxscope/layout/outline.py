@@ -68,7 +68,6 @@ class Outline:
         self.items = [Item("", -1, Role.GROUP, "", Category.GROUP)]
         self.children: list[list[int]] = [[]]
         self.edges: list[Edge] = []
-        self._functions = {(function.domain, function.name): function.body for function in model.functions}
         self._calls: list[Graph] = []
         self._lines: dict[Weight, str] = {}
         self._add_graph(model.graph, ROOT, ChainMap())
@@ -164,7 +163,7 @@ class Outline:
                 item = Item(f"{key}/{member.title}", parent, Role.GROUP, member.title, Category.GROUP, lines)
                 yield from self._add_group(member, self._add(item))
             else:
-                is_call = (member.domain, member.op_type) in self._functions
+                is_call = self.model.function_of(member) is not None
                 category = Category.CONTROL if is_call else category_of(member.op_type, member.domain)
                 item = Item(f"{key}:{member.label}", parent, Role.NODE, member.op_type or "?", category, node=member)
                 yield member, self._add(item)
@@ -207,9 +206,12 @@ class Outline:
     def _bodies(self, node: Node) -> list[tuple[str, Graph]]:
         if node.subgraphs:
             return [(_attribute_name(node, graph), graph) for graph in node.subgraphs]
-        body = self._functions.get((node.domain, node.op_type))
+        function = self.model.function_of(node)
+        if function is None or len(self.items) >= _MOST_ITEMS_FROM_FUNCTIONS:
+            return []
+        body = function.body
         is_recursive = any(body is call for call in self._calls) or len(self._calls) > _DEEPEST_CALL
-        return [(body.name, body)] if body and not is_recursive and len(self.items) < _MOST_ITEMS_FROM_FUNCTIONS else []
+        return [] if is_recursive else [(body.name, body)]
 
     def _describe(self, weight: Weight) -> str:
         if weight not in self._lines:

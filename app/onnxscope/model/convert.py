@@ -48,7 +48,8 @@ def function(proto: "pb.FunctionProto") -> Function:
 
     name = text(proto.name)
     body = Graph(name, untyped(proto.input), untyped(proto.output), tuple(map(_node, proto.node)))
-    return Function(domain(proto.domain), name, _with_captures(body))
+    defaults = {text(attribute.name): _attribute(attribute) for attribute in proto.attribute_proto}
+    return Function(domain(proto.domain), name, text(proto.overload), _with_captures(body), defaults)
 
 
 def value(name: str, proto: "pb.TypeProto") -> Value:
@@ -92,7 +93,7 @@ def external(proto: "pb.TensorProto") -> External:
 
 
 def _sparse_weight(proto: "pb.SparseTensorProto") -> Weight:
-    return replace(weight(proto.values), dense_shape=tuple(proto.dims))
+    return replace(weight(proto.values), dense_shape=tuple(proto.dims), indices=weight(proto.indices))
 
 
 def _tensor_value(name: str, proto: "pb.TypeProto.Tensor | pb.TypeProto.SparseTensor", kind: Kind) -> Value:
@@ -105,7 +106,7 @@ def _node(proto: "pb.NodeProto") -> Node:
     name, op_type, where = text(proto.name), text(proto.op_type), domain(proto.domain)
     inputs, outputs = tuple(map(text, proto.input)), tuple(map(text, proto.output))
     if not proto.attribute:
-        return Node(name, op_type, where, inputs, outputs, _NO_ATTRIBUTES)
+        return Node(name, op_type, where, inputs, outputs, _NO_ATTRIBUTES, overload=text(proto.overload))
     attributes = {text(attribute.name): _attribute(attribute) for attribute in proto.attribute}
     subgraphs: tuple[Graph, ...] = ()
     for content in attributes.values():
@@ -115,7 +116,7 @@ def _node(proto: "pb.NodeProto") -> Node:
             subgraphs += tuple(item for item in content if isinstance(item, Graph))
     is_constant = op_type == "Constant" and not where and len(outputs) > 0
     constant = _constant(outputs[0], next(iter(attributes.values()))) if is_constant else None
-    return Node(name, op_type, where, inputs, outputs, attributes, subgraphs, constant)
+    return Node(name, op_type, where, inputs, outputs, attributes, subgraphs, constant, text(proto.overload))
 
 
 def _attribute(proto: "pb.AttributeProto") -> AttributeValue:

@@ -4,16 +4,13 @@ import os
 from pathlib import Path, PureWindowsPath
 
 from onnxscope.model.graph import External, Model, Weight
+from onnxscope.model.stored_tensors import stored_tensors
 
 
 def external_weights(model: Model) -> dict[str, list[tuple[Weight, External]]]:
     """The externally stored tensors, by the location that the model gives."""
-    tensors = [weight for graph in model.all_graphs() for weight in graph.initializers]
-    for node in model.index.nodes:
-        found = [node.constant] if node.constant else node.attributes.values()
-        tensors += (item for item in found if isinstance(item, Weight))
     by_location: dict[str, list[tuple[Weight, External]]] = {}
-    for weight in tensors:
+    for weight in stored_tensors(model):
         if isinstance(weight.data, External):
             by_location.setdefault(weight.data.location, []).append((weight, weight.data))
     return by_location

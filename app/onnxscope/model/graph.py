@@ -31,7 +31,8 @@ class External(Record):
 class Weight(Record, eq=False):
     """A constant tensor, which equals only itself.
 
-    `data` is its serialized TensorProto, or where that or its payload lies on disk.
+    `data` is its serialized TensorProto, or where that or its payload lies on disk. A sparse tensor is its values,
+    with a `dense_shape` and `indices`.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Weight(Record, eq=False):
     data: bytes | Span | External
     raw_size: int | None = None
     dense_shape: tuple[int, ...] | None = None
+    indices: "Weight | None" = None
 
     @property
     def count(self) -> int:
@@ -74,6 +76,7 @@ class Node(Record, eq=False):
     attributes: Mapping[str, AttributeValue]
     subgraphs: tuple["Graph", ...] = ()
     constant: Weight | None = None
+    overload: str = ""
 
     @property
     def label(self) -> str:
@@ -120,10 +123,20 @@ class Graph(Record, dict=True, gc=True):
         yield from (node.constant for node in self.nodes if node.constant)
 
 
-class Function(Record):
+class Function(Record, eq=False):
+    """A function that the model defines, which equals only itself. Several can differ only in their `overload`."""
+
     domain: str
     name: str
+    overload: str
     body: Graph
+    defaults: Mapping[str, AttributeValue]
+
+    @property
+    def full_name(self) -> str:
+        """As ONNX text writes a call: `domain.name:overload`."""
+        name = f"{self.domain}.{self.name}".lstrip(".")
+        return f"{name}:{self.overload}" if self.overload else name
 
 
 class Format(StrEnum):
@@ -166,6 +179,8 @@ class Model(Record, dict=True, gc=True):
     producer: str = ""
     metadata: tuple[tuple[str, str], ...] = ()
     functions: tuple[Function, ...] = ()
+    training_graphs: tuple[Graph, ...] = ()
+    """Inference does not use them, and they are not among `all_graphs`."""
     skeleton: bytes = b""
     """The serialized ModelProto without the payloads of its large tensors."""
 
@@ -183,6 +198,26 @@ class Model(Record, dict=True, gc=True):
     def has_changed(self) -> bool:
         """Whether the file has been written or removed since it was read."""
         return Stamp.of(self.path) != self.stamp
+
+    def function_of(self, node: Node) -> Function | None:
+        """The function that a node calls, or None for an operator."""
+        return self._functions.get((node.domain, node.op_type, node.overload))
+
+    @cached_property
+    def _functions(self) -> Mapping[tuple[str, str, str], Function]:
+        return {(function.domain, function.name, function.overload): function for function in self.functions}
+
+    @cached_property
+    def called_functions(self) -> frozenset[Function]:
+        """The functions that the main graph calls, directly or through others."""
+        called: set[Function] = set()
+        pending = [self.graph] if self.functions else []
+        while pending:
+            for node in (node for graph in pending.pop().walk() for node in graph.nodes):
+                if (function := self.function_of(node)) and function not in called:
+                    called.add(function)
+                    pending.append(function.body)
+        return frozenset(called)
 
     def all_graphs(self) -> Iterator[Graph]:
         """The main graph, the functions' bodies, and every graph inside them."""

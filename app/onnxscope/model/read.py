@@ -46,6 +46,9 @@ def read_model(path: str | Path, encoding: str | None = None) -> Model:
         producer=f"{convert.text(proto.producer_name)} {convert.text(proto.producer_version)}".strip(),
         metadata=_metadata(proto),
         functions=tuple(map(convert.function, proto.functions)),
+        training_graphs=tuple(
+            convert.graph(graph) for info in proto.training_info for graph in (info.initialization, info.algorithm)
+        ),
         skeleton=structure,
     )
 

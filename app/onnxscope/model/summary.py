@@ -7,7 +7,7 @@ from onnxscope.base.records import Record
 from onnxscope.base.text import printable
 from onnxscope.base.units import counted, format_size, listed
 from onnxscope.model.external import external_weights
-from onnxscope.model.graph import External, Format, Model
+from onnxscope.model.graph import Format, Model
 from onnxscope.model.releases import RELEASES, oldest_release
 from onnxscope.model.values import Value
 
@@ -51,6 +51,11 @@ class Summary(Record, kw_only=True):
     external_files: tuple[str, ...]
     external_bytes: int
 
+    @property
+    def total_size(self) -> int:
+        """The bytes of the file and of its external data."""
+        return self.file_size + self.external_bytes
+
     def facts(self) -> list[tuple[str, str]]:
         """The labelled lines that the window, the terminal and a report all show."""
         facts = [("File", f"{format_size(self.file_size)}, {self.format}")]
@@ -88,6 +93,9 @@ def summarize(model: Model) -> Summary:
         sizes[weight.dtype] += weight.size
     largest = heapq.nlargest(LARGEST_KEPT, weights, key=lambda weight: weight.size)
     oldest = None if model.format is Format.ORT else oldest_release(model)
+    external = external_weights(model)
+    # Tied weights point to the same bytes.
+    spans = {(place.location, place.offset, weight.size) for stored in external.values() for weight, place in stored}
     return Summary(
         path=printable(str(model.path)),
         format=model.format,
@@ -99,7 +107,7 @@ def summarize(model: Model) -> Summary:
         oldest_runtime=str(oldest) if oldest else None,
         producer=model.producer,
         metadata=dict(model.metadata),
-        functions=tuple(f"{function.domain}.{function.name}".lstrip(".") for function in model.functions),
+        functions=tuple(function.full_name for function in model.functions),
         subgraph_count=len(graphs) - 1,
         node_count=operators.total(),
         operators=dict(operators.most_common()),
@@ -107,6 +115,6 @@ def summarize(model: Model) -> Summary:
         parameter_bytes=sizes.total(),
         parameters_by_type=tuple(TypeTotal(dtype, parameters[dtype], size) for dtype, size in sizes.most_common()),
         largest_weights=tuple(LargeWeight(w.name, w.dtype, w.shape, w.size) for w in largest),
-        external_files=tuple(external_weights(model)),
-        external_bytes=sum(weight.size for weight in weights if isinstance(weight.data, External)),
+        external_files=tuple(external),
+        external_bytes=sum(size for _, _, size in spans),
     )

@@ -43,10 +43,9 @@ def _versions(model: Model, runtime_version: str | None) -> Iterator[Finding]:
 
 
 def _domains(model: Model) -> Iterator[Finding]:
-    functions = {(function.domain, function.name) for function in model.functions}
     users: dict[str, list[Node]] = {}
     for node in model.index.nodes:
-        if node.domain not in _STANDARD and (node.domain, node.op_type) not in functions:
+        if node.domain not in _STANDARD and not model.function_of(node):
             users.setdefault(node.domain, []).append(node)
     for domain, nodes in users.items():
         operators = listed(sorted({node.op_type for node in nodes}))

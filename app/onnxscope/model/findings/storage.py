@@ -1,43 +1,72 @@
 """Findings about weights that are not where, or not as large as, the model says."""
 
+import os
 import stat
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 
 from onnxscope.base.text import quoted
 from onnxscope.base.units import GB, counted, format_size
 from onnxscope.model.external import external_weights, links_away, locate
-from onnxscope.model.findings.finding import Finding, Severity, names
+from onnxscope.model.findings.finding import Finding, Severity, as_unused, names
 from onnxscope.model.graph import External, Format, Model, Weight
+from onnxscope.model.stored_tensors import needed_tensors, stored_tensors
 
 _EXPORT_AGAIN = "The file is damaged or its exporter is at fault: export it again."
+_UNREAD = "No node reads that data"
 _MOST_FILES_NAMED = 5
 
 
 def find(model: Model) -> Iterator[Finding]:
-    problems = [
-        finding
-        for location, weights in external_weights(model).items()
-        if (finding := _check_file(model, location, weights))
-    ]
+    needed = cache(lambda: needed_tensors(model))  # Only a faulty model pays for it.
+    problems = []
+    for location, weights in external_weights(model).items():
+        if finding := _check_file(model, location, weights):
+            in_use = [(weight, place) for weight, place in weights if weight in needed()]
+            if not (in_use and _check_file(model, location, in_use)):
+                finding = as_unused(finding, _UNREAD)
+            problems.append(finding)
+    problems.sort(key=lambda finding: finding.severity is not Severity.ERROR)
     yield from problems[:_MOST_FILES_NAMED]
     if rest := problems[_MOST_FILES_NAMED:]:
-        severity = Severity.ERROR if any(entry.severity is Severity.ERROR for entry in rest) else Severity.WARNING
-        yield Finding(severity, f"{counted(len(rest), 'more external data file')} cannot be used.", rest[0].advice)
-    if wrong := [weight.name for weight in model.all_weights() if _has_wrong_size(weight)]:
-        yield Finding(Severity.ERROR, f"The data of {names(wrong)} does not fit its type and shape.", _EXPORT_AGAIN)
+        message = f"{counted(len(rest), 'more external data file')} cannot be used."
+        yield Finding(rest[0].severity, message, rest[0].advice)
+    if wrong := [weight for weight in stored_tensors(model) if _has_wrong_size(weight)]:
+        message = f"The data of {names(weight.name for weight in wrong)} does not fit its type and shape."
+        finding = Finding(Severity.ERROR, message, _EXPORT_AGAIN)
+        yield as_unused(finding, _UNREAD) if needed().isdisjoint(wrong) else finding
     if model.format is Format.ONNX and model.stamp.size >= 2 * GB:
         message = f"The file is {format_size(model.stamp.size)}, and protobuf reads at most 2 GB."
         yield Finding(Severity.ERROR, message, "Export it with external data.")
 
 
 def _has_wrong_size(weight: Weight) -> bool:
-    sized = weight.raw_size is not None and weight.dtype not in ("string", "unknown")
-    return any(size < 0 for size in weight.shape) or (sized and weight.raw_size != weight.size)
+    if any(size < 0 for size in weight.shape):
+        return True
+    if weight.dtype in ("string", "unknown"):
+        return False
+    if isinstance(weight.data, External):
+        # A length of 0 stands for none, and a negative one is a finding of its file.
+        return max(weight.data.length or 0, 0) not in (0, weight.size)
+    return weight.raw_size not in (None, weight.size)
+
+
+def _leads_back_inside(model: Model, location: str) -> bool:
+    if "\0" in location or Path(location).anchor:
+        return False
+    file = model.path.parent / location
+    return os.path.isfile(file) and not links_away(model, file)  # noqa: PTH113 (never raises)
 
 
 def _check_file(model: Model, location: str, weights: list[tuple[Weight, External]]) -> Finding | None:
     subject = f"The external data file {quoted(location)}"
     file = locate(model.path.parent, location)
+    if file is None and _leads_back_inside(model, location):
+        message = (
+            f"The external data path {quoted(location)} could lead outside the model's folder, so it was not read."
+        )
+        return Finding(Severity.WARNING, message, "Save the model again with its data beside it.")
     if file is None:
         message = f"The external data path {quoted(location)} leads outside the model's folder, so it was not read."
         advice = "Save the model again with its data beside it. If it came from a stranger, do not trust it."

@@ -13,6 +13,7 @@ from tests.support.failures import Case
 from tests.support.processes import as_json
 
 TABLE = {"table": np.ones((5, 2), np.float32)}
+ML = ', "ai.onnx.ml" : 4'
 BRANCHES = (
     "then_branch = t () => (float r) { r = Constant <value_float = 1.0> () }, else_branch = e () => (float r) {%s}"
 )
@@ -71,6 +72,75 @@ def test_weights_dictate_sizes_and_names_share_them(first):
     graph = "g (float[n, k] a, float[n, ?] b) => (float y) { y = MatMul (a, table) }"
     values = first(graph, Request(supplied={"b": Supplied(np.ones((7, 3), np.float32), "")}), weights=TABLE)
     assert values["a"].shape == (7, 5)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "float"])
+def test_an_encoder_gets_a_category_that_it_knows(run, dtype):
+    graph = f"""g ({dtype}[n, 1] a) => (float[?, ?, ?] y) {{ column = Gather <axis = 1> (a, zero)
+        whole = Cast <to = 7> (column)
+        y = ai.onnx.ml.OneHotEncoder <cats_int64s = [2019, 2020], zeros = 0> (whole) }}"""
+    found = run(graph, imports=ML, weights={"zero": np.array([0])})
+    assert (found.outcome.ok, found.outcome.results.attempts, found.inputs.values["a"].tolist()) == (True, 1, [[2019]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attribute", "known", "row"),
+    [
+        ("int64", "cats_int64s", ("7", "2019", "-3"), [2019, 1, 7, -3]),
+        ("string", "cats_strings", ('"red"', '"tall"', '"old"'), ["tall", "1", "red", "old"]),
+    ],
+)
+def test_each_column_gets_a_category_of_its_own(run, dtype, attribute, known, row):
+    one, two, three = (f"ai.onnx.ml.OneHotEncoder <{attribute} = [{category}], zeros = 0>" for category in known)
+    graph = f"""g ({dtype}[n, 4] a) => (float[?, ?, ?] x, float[?, ?, ?] y, float[?, ?, ?] z) {{
+        both = ai.onnx.ml.ArrayFeatureExtractor (a, picked) last = Slice (a, three, four, one)
+        left = Gather <axis = 1> (both, zero) right = Gather <axis = 1> (both, one)
+        x = {one} (left) y = {two} (right) z = {three} (last) }}"""
+    weights = {"picked": [2, 0], "zero": [0], "one": [1], "three": [3], "four": [4]}
+    found = run(graph, Request(dims={"n": 2}), imports=ML, weights=weights)
+    assert (found.outcome.ok, found.inputs.values["a"].tolist()) == (True, [row, row])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "encoder", "category"),
+    [
+        ("int64", "LabelEncoder <keys_int64s = [41], values_int64s = [0]>", 41),
+        ("float", "LabelEncoder <keys_floats = [2.5], values_int64s = [0]>", 2.5),
+        ("int32", "LabelEncoder <keys_tensor = int32[1] {41}, values_int64s = [0]>", 41),
+        ("string", 'LabelEncoder <keys_tensor = string[1] {"red"}, values_int64s = [0]>', "red"),
+        ("int64", 'CategoryMapper <cats_int64s = [41], cats_strings = ["red"]>', 41),
+        ("string", 'CategoryMapper <cats_int64s = [41], cats_strings = ["red"]>', "red"),
+    ],
+)
+def test_other_encoders_name_their_categories_too(first, dtype, encoder, category):
+    graph = f"g ({dtype}[1] a) => (int64[1] y) {{ y = ai.onnx.ml.{encoder} (a) }}"
+    assert first(graph, imports=ML)["a"].tolist() == [category]
+
+
+@pytest.mark.parametrize(
+    ("graph", "sizes"),
+    [
+        ("g (float[6] x, int64[2] s) => (float[2] a, float[4] b) { a, b = Split (x, s) }", [2, 4]),
+        ("g (float[7] x, int64[k] s) => (float[?] a, float[?] b, float[?] c) { a, b, c = Split (x, s) }", [3, 2, 2]),
+        ("g (float[3, n] x, int64[2] s) => (float[?, ?] a) { r = Relu (x) a, b = Split <axis = 1> (r, s) }", [8, 8]),
+        (
+            "g (float[3, 5] x, int64[2] s) => (float[?, ?] a) { r = MatMul (x, w) a, b = Split <axis = 1> (r, s) }",
+            [5, 4],
+        ),
+        ("g (float[6] x, int64[2] s) => (seq(float[?]) a) { a = SplitToSequence (x, s) }", [3, 3]),
+    ],
+)
+def test_the_sizes_of_a_split_add_up(run, graph, sizes):
+    found = run(graph, weights={"w": np.ones((5, 9), np.float32)})
+    assert (found.outcome.ok, found.inputs.values["s"].tolist()) == (True, sizes)
+
+
+def test_an_input_is_followed_into_the_overload_that_it_is_given_to(first):
+    function = '<domain: "loc", overload: "{0}", opset_import: ["" : 17]> F (a, t) => (b) {{ b = {0} (t, a) }}'
+    graph = f"""g (int64[99] i, int64[99] d) => (int64[?] y, int64[?] z) {{
+        y = loc.F:Gather (i, rows) z = loc.F:Div (d, i) }} {function.format("Gather")} {function.format("Div")}"""
+    values = first(graph, ir=10, imports=', "loc" : 1', weights={"rows": np.arange(5)})
+    assert (set(values["i"]), set(values["d"])) == ({0, 1, 2, 3, 4}, {1})
 
 
 def test_a_seed_repeats_exactly(first):

@@ -25,7 +25,7 @@ class Fill(Record):
     """
 
     generator: Generator
-    a: int | float | str | tuple[int | float, ...] = 0
+    a: int | float | str | tuple[int | float | str, ...] = 0
     b: int | float = 0
 
     def __str__(self) -> str:

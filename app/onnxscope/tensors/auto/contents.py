@@ -9,6 +9,7 @@ from onnxscope.base.records import Record
 from onnxscope.base.text import quoted
 from onnxscope.model.graph import Node
 from onnxscope.model.values import Value
+from onnxscope.tensors.auto.categories import WORD_LISTS, known_categories
 from onnxscope.tensors.auto.flow import Flow, Use
 from onnxscope.tensors.data import is_integer, largest_value
 from onnxscope.tensors.recipe import Fill, Generator
@@ -42,27 +43,29 @@ _OFFSETS = {("Slice", 1), ("Pad", 1), ("Range", 0), ("CumSum", 1), ("QuantizeLin
 _AXES = {("Slice", 3), ("Squeeze", 1), ("Unsqueeze", 1)}
 _LENGTHS = {("Range", 1), ("LSTM", 4), ("GRU", 4), ("RNN", 4), ("ReverseSequence", 1), ("Slice", 2)}
 _SHAPES = {("Reshape", 1), ("Expand", 1), ("ConstantOfShape", 0), ("Resize", 3)}
+_SPLITS = {("Split", 1), ("SplitToSequence", 1)}
 _MASKS = {("Where", 0), ("Attention", 3), ("MultiHeadAttention", 4), ("EmbedLayerNormalization", 7), ("Compress", 1)}
 _STATES = {("LSTM", 5), ("LSTM", 6), ("GRU", 5), ("RNN", 5)}
 _SAMPLE_RATES = {8000, 16000, 22050, 24000, 32000, 44100, 48000}
 
 
 class Idea(Record):
-    """One thing to try. Without a fill, it stands for the length or the shape of another input."""
+    """One thing to try. Without a fill, it stands for the length or the shape of another input, or a split's sizes."""
 
     reason: str
     fill: Fill | None = None
-    measures: Literal["length", "shape"] | None = None
+    measures: Literal["length", "shape", "split"] | None = None
+    node: Node | None = None
 
 
 def ideas_for(flow: Flow, value: Value) -> list[Idea]:
     """Best first. The others are what the search may try."""
     tensor = value.innermost
     if tensor.dtype == "string":
-        return [_a_known_word(flow, value.name)]
+        return [*_from_encoders(flow, value), _any_word(flow, value.name)]
     whole = is_integer(tensor.dtype)
     uses = list(flow.follow(value.name, _KEEP_VALUES, _MIX_VALUES))
-    ideas = [*_from_branches(flow, value, uses)]
+    ideas = [*_from_branches(flow, value, uses), *_from_encoders(flow, value)]
     if whole:
         ideas += _for_integers(flow, value, uses)
     elif tensor.dtype == "bool":
@@ -117,6 +120,21 @@ def _from_branches(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
                 yield Idea(f"a branch compares it with {numbers[0]:g}", Fill(Generator.CONSTANT, number))
 
 
+def _from_encoders(flow: Flow, value: Value) -> Iterator[Idea]:
+    dtype = value.innermost.dtype
+    if dtype == "bool" or not (found := known_categories(flow, value)):
+        return
+    encoder, categories = found
+    # A column that is not encoded may be read as a number.
+    other = "1" if dtype == "string" else 1
+    row = tuple(other if category is None else category for category in categories)
+    if len(set(row)) > 1:
+        yield Idea(f"encoders such as {quoted(encoder.label)} know these categories", Fill(Generator.LIST, row))
+    else:
+        noun = "word" if dtype == "string" else "category"
+        yield Idea(f"{quoted(encoder.label)} knows this {noun}", Fill(Generator.CONSTANT, row[0]))
+
+
 def _for_booleans(value: Value, uses: list[Use]) -> Iterator[Idea]:
     if _first(uses, {("If", 0)}):
         yield Idea("it chooses a branch", ZEROS if _named(value, "cache|past") else ONES)
@@ -141,6 +159,8 @@ def _for_integers(flow: Flow, value: Value, uses: list[Use]) -> Iterator[Idea]:
     yield from _shifted_index(flow, uses, largest_value(dtype))
     if tables:
         yield Idea(f"it indexes a table in {quoted(tables[0][1].label)}, and row 0 is always there", ZEROS)
+    if (node_found := _first(uses, _SPLITS)) and value.innermost.shape != ():
+        yield Idea(f"{quoted(node_found.label)} needs sizes that add up", measures="split", node=node_found)
     if node_found := _length_user(flow, value, uses):
         yield Idea(f"{quoted(node_found.label)} uses it as a length", measures="length")
     if node_found := _first(uses, _SHAPES):
@@ -260,9 +280,9 @@ def _length_user(flow: Flow, value: Value, uses: list[Use]) -> Node | None:
     return None
 
 
-def _a_known_word(flow: Flow, name: str) -> Idea:
+def _any_word(flow: Flow, name: str) -> Idea:
     for use in flow.follow(name, _KEEP_VALUES):
-        for attribute in ("keys_strings", "cats_strings", "string_vocabulary", "pool_strings"):
+        for attribute in WORD_LISTS:
             if isinstance(words := use.node.attributes.get(attribute), tuple) and words:
                 return Idea(f"{quoted(use.node.label)} knows this word", Fill(Generator.CONSTANT, str(words[0])))
         if use.node.op_type == "Cast":

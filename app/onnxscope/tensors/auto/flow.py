@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import Record
-from onnxscope.model.graph import Model, Node, Weight
+from onnxscope.model.graph import Graph, Model, Node, Weight
 from onnxscope.model.weights import read_numbers
 
 _RELABELLING = {"Identity", "Cast", "CastLike", "DequantizeLinear", "QuantizeLinear"}
@@ -32,26 +32,23 @@ class Flow:
         self.model = model
         self.nodes = model.index.nodes
         self._weights = {weight.name: weight for weight in model.all_weights()}
-        self._aliases: dict[str, list[str]] = {}
-        functions = {(function.domain, function.name): function.body for function in model.functions}
+        self._aliases: dict[str, list[tuple[Graph, str]]] = {}
         for node in self.nodes:
-            body = functions.get((node.domain, node.op_type))
-            inner_graphs = (body,) if body else node.subgraphs
+            function = model.function_of(node)
+            inner_graphs = (function.body,) if function else node.subgraphs
             for inner in inner_graphs:
                 for outer_name, value in zip(node.inputs, inner.inputs, strict=False):
-                    self._aliases.setdefault(outer_name, []).append(value.name)
-                    if body and outer_name in self._weights:
+                    self._aliases.setdefault(outer_name, []).append((inner, value.name))
+                    if function and outer_name in self._weights:
                         self._weights.setdefault(value.name, self._weights[outer_name])
 
     def uses(self, name: str) -> list[Use]:
         """Each place where a node takes the tensor, also under its name in a subgraph or a function."""
-        return [
-            Use(node, slot)
-            for alias in (name, *self._aliases.get(name, ()))
-            for node in self.model.index.consumers(alias)
-            for slot, taken in enumerate(node.inputs)
-            if taken == alias
-        ]
+        readers = [(node, name) for node in self.model.index.consumers(name)]
+        # Functions, and overloads above all, give their inputs the same names. Only the one that is called counts.
+        for inner, alias in self._aliases.get(name, ()):
+            readers += ((node, alias) for graph in inner.walk() for node in graph.index.consumers(alias))
+        return [Use(node, slot) for node, alias in readers for slot, taken in enumerate(node.inputs) if taken == alias]
 
     def follow(self, name: str, first: Collection[str], any_slot: Collection[str] = ()) -> Iterator[Use]:
         """The uses of a tensor, nearest first, going on through nodes that have it `first` or in `any_slot`."""
@@ -72,11 +69,11 @@ class Flow:
             name = node.inputs[0]
         return self._weights.get(name)
 
-    def numbers(self, name: str) -> tuple[int | float, ...]:
+    def numbers(self, name: str, most: int = _MOST_NUMBERS) -> tuple[int | float, ...]:
         """The values of a small constant, or nothing."""
         weight = self.weight(name, _RELABELLING | _RESHAPING)
         with suppress(UserError):
-            return read_numbers(self.model, weight) if weight and weight.count <= _MOST_NUMBERS else ()
+            return read_numbers(self.model, weight) if weight and weight.count <= most else ()
         return ()
 
     def comes_from(self, name: str, op_type: str, depth: int = 6) -> bool:

@@ -17,6 +17,7 @@ from onnxscope.tensors.auto.complaint import Complaint
 from onnxscope.tensors.auto.contents import ONES, Idea, ideas_for, sample_rate
 from onnxscope.tensors.auto.flow import Flow
 from onnxscope.tensors.auto.sizes import Axis, Role, axis_names, find_axes, sizes_in_constants
+from onnxscope.tensors.auto.splits import split_sizes
 from onnxscope.tensors.data import Data, largest_value
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.inputs import Inputs, Request, make, supplied_feed
@@ -204,7 +205,14 @@ class Plan:
             return [Idea("", fill)]
         ideas: list[Idea] = []
         for idea in self.planner.ideas[name]:
-            ideas += [idea] if idea.fill else self._measure(name, idea, choice)
+            if idea.fill:
+                ideas.append(idea)
+            elif idea.measures == "split" and idea.node:
+                parts = math.prod(self._shape(name, choice))
+                found = split_sizes(self.planner.flow, idea.node, parts, lambda other: self._shape(other, choice))
+                ideas += (Idea(idea.reason, Fill(Generator.LIST, sizes)) for sizes in found)
+            else:
+                ideas += self._measure(name, idea, choice)
         return ideas or [Idea("", ONES)]
 
     def _measure(self, name: str, idea: Idea, choice: Choice) -> Iterator[Idea]:

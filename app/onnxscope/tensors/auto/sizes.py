@@ -129,6 +129,8 @@ def _implied_sizes(flow: Flow, value: Value, rank: int) -> dict[int, tuple[int, 
     for use in flow.follow(value.name, _KEEP_SHAPE, _ELEMENTWISE):
         op, attributes = use.node.op_type, use.node.attributes
         sizes: dict[int, int] = {}
+        if (op, use.slot, rank) == ("Split", 1, 1):
+            implied.setdefault(0, (len(use.node.outputs), f"one for each output of {quoted(use.node.label)}"))
         if op in _CONVOLUTIONS and len(shape := _weight_shape(flow, use, _CONVOLUTIONS[op])) == rank > 2:
             groups = attributes.get("group", 1)
             sizes = {1: shape[1] * (groups if isinstance(groups, int) else 1)}

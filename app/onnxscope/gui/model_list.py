@@ -82,6 +82,6 @@ class ModelList(QFrame):
         # In a Hugging Face cache the folder is a hash, and one above it names the repository.
         owner = next((part.rpartition("--")[2] for part in path.parts if part.startswith("models--")), folder.name)
         name = path.name if self._names[path.name] == 1 else f"{owner}/{path.name}"
-        size = f" · {format_size(document.inspection.summary.file_size)}" if document.inspection else ""
+        size = f" · {format_size(document.inspection.summary.total_size)}" if document.inspection else ""
         self._items[document].setText(f"{printable(name)}\n{badge.word}{size}")
         self._items[document].setIcon(theme.icon(badge.icon, badge.tone))

@@ -13,6 +13,7 @@ import pytest
 
 from onnxscope.base.units import MB
 from onnxscope.model.read import read_model
+from onnxscope.process.child import Child
 from onnxscope.trial.session import Session
 from tests.support.failures import Case
 from tests.support.models import CRASHING, DOUBLE, HEALTHY, with_external_data
@@ -94,6 +95,22 @@ def test_the_dll_gives_what_the_binding_gives(chinese_folder):
 
 def test_a_dll_that_is_something_else_is_explained():
     assert "is not ONNX Runtime" in refusal("run", HEALTHY, "--runtime", Path(sys.base_prefix, "python3.dll"))
+
+
+@pytest.mark.parametrize("handle", ["0x123454", "protected"])
+def test_a_handle_that_cannot_be_closed_is_no_crash(tmp_path, handle):
+    code = f"""import ctypes
+kernel = ctypes.windll.kernel32
+protected = kernel.CreateEventW(None, 0, 0, None)
+kernel.SetHandleInformation(protected, 2, 2)
+print("closed:", kernel.CloseHandle({handle}))"""
+    child = Child([sys.executable, "-c", code], tmp_path / "output")
+    try:
+        assert child.wait(60)
+    finally:
+        child.kill()
+    assert child.exit_status.exit_code == 0
+    assert (tmp_path / "output").read_text().strip() == "closed: 0"
 
 
 def test_the_memory_limit_holds(runtime, model_file):

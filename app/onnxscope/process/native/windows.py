@@ -17,6 +17,8 @@ DEBUG_ONLY_THIS_PROCESS = 0x2
 _EXCEPTION, _PROCESS_CREATED, _PROCESS_EXITED, _LIBRARY_LOADED = 1, 3, 5, 6
 _CONTINUE, _NOT_HANDLED, _FOREVER = 0x00010002, 0x80010001, 0xFFFFFFFF
 _BREAKPOINT, _ACCESS_VIOLATION, _CPP_EXCEPTION = 0x80000003, 0xC0000005, 0xE06D7363
+# Closing a bad or a protected handle raises these only under a debugger. Otherwise the call just fails.
+_ONLY_UNDER_A_DEBUGGER = {0xC0000008, 0xC0000235}
 _MEANINGS = {
     0xC000001D: ILLEGAL_INSTRUCTION,
     0xC0000094: DIVISION,
@@ -47,6 +49,10 @@ class _Event(ctypes.Structure):
     _fields_ = (("kind", wintypes.DWORD), ("pid", wintypes.DWORD), ("thread", wintypes.DWORD), ("detail", _Detail))
 
 
+def _is_our_doing(exception: _Exception) -> bool:
+    return exception.code in _ONLY_UNDER_A_DEBUGGER and bool(exception.is_first_chance)
+
+
 class Tracer:
     """The thread that started the child, with `DEBUG_ONLY_THIS_PROCESS`, makes it and calls `wait`."""
 
@@ -66,7 +72,7 @@ class Tracer:
                 _kernel.CloseHandle(wintypes.HANDLE(detail.file_and_process[0]))
             elif event.kind == _EXCEPTION and detail.exception.code == _BREAKPOINT and not has_started:
                 has_started = True  # The loader greets every debugger with one.
-            elif event.kind == _EXCEPTION:
+            elif event.kind == _EXCEPTION and not _is_our_doing(detail.exception):
                 self._catch(detail.exception)
                 answer = _NOT_HANDLED
             elif event.kind == _PROCESS_EXITED:

@@ -17,18 +17,25 @@ PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/py
 CONSTRAINTS = ROOT / "packaging" / "constraints.txt"
 
 
-def install(extras: str) -> None:
-    """Install the pinned versions, unless they already are."""
-    wanted = hashlib.sha256(CONSTRAINTS.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT))
+def install(*, for_tests: bool) -> None:
+    """Install the pinned versions for the tests, or else the newest that have wheels for this machine."""
+    extras, pins = "", []
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT))
+    if for_tests:
+        extras, pins = "[test]", ["-c", CONSTRAINTS]
+        wanted.update(CONSTRAINTS.read_bytes())
     stamp = ENVIRONMENT / f"installed{extras}"
     if stamp.exists() and stamp.read_text() == wanted.hexdigest():
         return
     print("Setting up onnxscope in .venv. This takes a minute, once.", file=sys.stderr)
     # Debian's Python comes without ensurepip, so the pip outside does the installing.
     venv.create(ENVIRONMENT, symlinks=os.name != "nt")
-    pip = [sys.executable, "-m", "pip", "--python", PYTHON, "install", "--quiet"]
-    if subprocess.call([*pip, "-c", CONSTRAINTS, "pip", "-e", f"{ROOT}{extras}"], stdout=sys.stderr):
-        sys.exit("The packages could not be installed: see pip's message above. pip 22.3 or later is needed.")
+    pip = [sys.executable, "-m", "pip", "--python", PYTHON, "install", "--quiet", "--only-binary=:all:"]
+    if subprocess.call([*pip, *pins, "pip", "-e", f"{ROOT}{extras}"], stdout=sys.stderr):
+        sys.exit(
+            "The packages could not be installed: see pip's message above. pip 22.3 or later is needed.\n"
+            "docs/install.md lists the systems and Pythons that have wheels, for onnxscope and for its tests."
+        )
     stamp.write_text(wanted.hexdigest())
 
 
@@ -46,9 +53,9 @@ def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("onnxscope needs Python 3.11 or later.")
     if arguments[:1] == ["--test"]:
-        install("[test]")
+        install(for_tests=True)
         return test(arguments[1:])
-    install("")
+    install(for_tests=False)
     return subprocess.call([PYTHON, "-P", "-m", "onnxscope", *arguments])
 
 

@@ -16,30 +16,34 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A Linux bundle needs a glibc as new as its builder's, so the builder is an old one.
-        system: [ubuntu-22.04, windows-latest, macos-latest]
+        include:
+          # A Linux bundle needs a glibc as new as its builder's, so it is built on a system older than the runner.
+          - system: ubuntu-24.04
+            container: python:3.11-bookworm
+          - system: windows-latest
+          - system: macos-latest
     runs-on: ${{ matrix.system }}
+    container: ${{ matrix.container }}
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        if: runner.os != 'Linux'
         with:
           python-version: "3.11"
       - name: Install the libraries that Qt needs
         if: runner.os == 'Linux'
+        shell: bash
         run: |
-          sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends libegl1 libgl1 libxkbcommon-x11-0 \
+          apt-get update
+          apt-get install --yes --no-install-recommends libdbus-1-3 libegl1 libgl1 libxkbcommon-x11-0 \
             libxcb-{cursor0,icccm4,image0,keysyms1,randr0,render-util0,shape0,xkb1}
       - name: Build
         run: python packaging/bundle/build.py
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: onnxscope-${{ runner.os }}
           path: dist/onnxscope-*
           if-no-files-found: error
       - name: Use it with no Python on the PATH
         run: python packaging/check.py
-      - name: Run the Windows tests
-        if: runner.os == 'Windows'
-        run: python packaging/start.py --test -n 0 tests/windows

@@ -4,6 +4,7 @@ import getopt
 import os
 import runpy
 import sys
+from pathlib import Path
 
 # No flag of onnxscope's own looks like one of these.
 PYTHON_FLAGS = ("-B", "-I", "-P", "-X", "-c", "-m", "-u")
@@ -40,10 +41,17 @@ def act_as_python(arguments: list[str]) -> None:
         runpy.run_path(rest[0], run_name="__main__")
 
 
+def name_the_folder_of_qt_plugins() -> None:
+    """Qt's wheel finds them by itself, except in a macOS bundle, which rearranges its files."""
+    if sys.platform == "darwin":
+        os.environ["QT_PLUGIN_PATH"] = str(Path(sys._MEIPASS, "PySide6", "Qt", "plugins"))
+
+
 leave_the_environment_as_it_was()
 if sys.argv[1:] and sys.argv[1] in PYTHON_FLAGS:
     act_as_python(sys.argv[1:])
 else:
+    name_the_folder_of_qt_plugins()
     from onnxscope.__main__ import main
 
     sys.exit(main())

@@ -27,8 +27,8 @@ analysis = Analysis(
 )
 binaries = [entry for entry in analysis.binaries if contents.is_wanted(*entry)]
 datas = [entry for entry in analysis.datas if contents.is_wanted(*entry)]
-# This hook would load Qt into every worker, and Qt's wheel finds its plugins without it. macOS moves them.
-scripts = [entry for entry in analysis.scripts if entry[0] != "pyi_rth_pyside6" or sys.platform == "darwin"]
+# This hook would load Qt into every worker, and entry.py does the little of it that the window needs.
+scripts = [entry for entry in analysis.scripts if entry[0] != "pyi_rth_pyside6"]
 modules = PYZ(analysis.pure)
 
 notices = Path(workpath, "licenses")

@@ -3,7 +3,10 @@
 import re
 from contextlib import suppress
 
-import pycxxfilt
+try:
+    import pycxxfilt
+except ModuleNotFoundError:  # It has no wheel for Windows on Arm, where a name comes without its arguments.
+    pycxxfilt = None  # type: ignore[assignment]
 
 # The demangler is native code. Deep nesting overflows its stack, and 250 characters of back-references unfold into
 # 50 MB, so a name past these limits gives only its qualified name.
@@ -31,6 +34,8 @@ def demangle(symbol: str) -> str:
 
 
 def _in_full(name: str) -> str | None:
+    if pycxxfilt is None:
+        return None
     references = (_RUST_REFERENCE if name.startswith("_R") else _ITANIUM_REFERENCE).findall(name)
     if len(name) > _LONGEST or len(references) > _MOST_REFERENCES or ("J" in name and _PACK_EXPANSION.search(name)):
         return None

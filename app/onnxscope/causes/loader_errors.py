@@ -76,6 +76,25 @@ class NotAPython(Cause):
         return Words(headline, self.output, "Python 3.9 or later is needed.")
 
 
+class WrongRuntime(Cause):
+    """The worker imported another ONNX Runtime than the one that was asked for, and so loaded no model."""
+
+    asked_for: str
+    found: str
+    """Both are a package and its version."""
+    folder: str
+    variable: str | None = None
+    """The environment variable that led to `folder`, if one did."""
+
+    def words(self, context: Context) -> Words:
+        headline = f"The runtime should be {self.asked_for}, but {self.found} was imported."
+        if self.variable:
+            advice = f"Unset {self.variable}. To use that one, give a Python that has no onnxruntime of its own."
+            return Words(headline, f"{self.variable} puts {self.folder} first.", advice)
+        advice = "Remove the runtime and add it again. If it is the bundled one, start onnxscope again."
+        return Words(headline, f"It is in {self.folder}.", advice)
+
+
 def is_loader_error(message: str) -> bool:
     """Whether it is some language's way of saying that a native library did not load."""
     return bool(_LOADER_ERROR.search(message))

@@ -12,6 +12,8 @@ from onnxscope.base.records import Record
 from onnxscope.runtimes.providers import title_of
 from onnxscope.trial.setup import Provider, Setup
 from onnxscope.worker import CPU
+from onnxscope.worker.devices import DEVICE_OPTION
+from onnxscope.worker.preloading import NEED_CUDA
 
 if TYPE_CHECKING:
     import jinja2
@@ -43,6 +45,14 @@ class _Call(Record):
 
     name: str
     options: dict[str, str | int]
+    device: int | str = 0
+    """Of a plugin: its place in the list, or its type."""
+
+
+class _Plugin(Record):
+    package: str
+    module: str
+    provider: str
 
 
 class _Binding(Record, kw_only=True):
@@ -91,6 +101,7 @@ def _snippet(language: str, setup: Setup, model_file: str, release: str | None) 
             minor=minor,
             package=_word(runtime.package),
             plugins=_plugins(setup, providers),
+            needs_cuda=any(provider.name in NEED_CUDA for provider in providers),
             lacks=[_plain(phrase) for phrase in lacks],
             text=partial(_literal, binding),
         ),
@@ -117,6 +128,8 @@ def _calls(binding: _Binding, providers: list[Provider]) -> tuple[list[_Call], l
             continue
         options: dict[str, str | int] = {}
         for key, value in provider.options.items():
+            if key == DEVICE_OPTION:
+                continue
             if route.options is None:
                 options[key] = value
             elif key in route.options and key not in _NUMERIC_OPTIONS:
@@ -125,7 +138,8 @@ def _calls(binding: _Binding, providers: list[Provider]) -> tuple[list[_Call], l
                 options[route.options[key]] = int(value)
             else:
                 lacks.append(f"setting {key}={value} for {title}")
-        calls.append(_Call(route.name, options))
+        device = provider.options.get(DEVICE_OPTION, "0")
+        calls.append(_Call(route.name, options, int(device) if re.fullmatch(r"[0-9]{1,4}", device) else device.upper()))
     return calls, lacks
 
 
@@ -141,11 +155,15 @@ def _config_entries(setup: Setup, model_file: str) -> dict[str, str]:
     return entries | setup.config_entries()
 
 
-def _plugins(setup: Setup, providers: list[Provider]) -> list[str]:
+def _plugins(setup: Setup, providers: list[Provider]) -> list[_Plugin]:
     """The runtime's plugin packages that bring one of `providers`."""
-    wanted = {provider.name.removesuffix(_SUFFIX).lower() for provider in providers}
-    plugins = map(_word, setup.runtime_in_use.plugins)
-    return [name for name in plugins if re.sub(r"^onnxruntime-(ep-)?|-", "", name) in wanted]
+    wanted = {provider.name.removesuffix(_SUFFIX).lower(): provider.name for provider in providers}
+    found = []
+    for package in map(_word, setup.runtime_in_use.plugins):
+        name = re.sub(r"-cu\d+$", "", package)  # The packages for each CUDA hold the same module.
+        if provider := wanted.pop(re.sub(r"^onnxruntime-(ep-)?|-", "", name), None):
+            found.append(_Plugin(package, name.replace("-", "_"), provider))
+    return found
 
 
 @cache

@@ -29,13 +29,15 @@ class Child:
     A file, unlike a pipe, never blocks the child and keeps its last words on every platform.
     """
 
-    def __init__(self, command: Sequence[str], output: Path, environment: Mapping[str, str] = {}) -> None:
+    def __init__(self, command: Sequence[str], output: Path, environment: Mapping[str, str | None] = {}) -> None:
+        """`environment` is laid over ours. A variable whose value is None is left out."""
         self.exit_status: ExitStatus | None = None
         self.on_ended: Callable[[], None] = lambda: None
         self._ended = threading.Event()
         self._start_error: OSError | None = None
         started = threading.Event()
-        variables = {**os.environ, **environment, "ORT_DISABLE_TELEMETRY": "1"}
+        merged = {**os.environ, **environment, "ORT_DISABLE_TELEMETRY": "1"}
+        variables = {name: value for name, value in merged.items() if value is not None}
         command, variables = without_launcher(command, variables)
         # One thread starts the child and does every wait: tracing answers only to that thread.
         threading.Thread(

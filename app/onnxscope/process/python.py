@@ -2,9 +2,14 @@
 
 import os
 import re
+import site
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+
+from onnxscope.base.files import PACKAGE
+from onnxscope.worker.release import pythonpath, release_on
 
 IS_BUNDLE: bool = getattr(sys, "frozen", False)
 
@@ -17,6 +22,23 @@ def own_python() -> str:
     # The window may have been started by pythonw.exe. Both ways in must name the same runtime.
     console = running.with_name("python.exe")
     return str(console) if running.name.lower() == "pythonw.exe" and console.exists() else sys.executable
+
+
+@cache
+def own_search_path() -> tuple[str, ...]:
+    """Our `sys.path`, in an order that finds the ONNX Runtime which was installed with onnxscope.
+
+    The current folder and that of the running script are left out. PYTHONPATH comes last, unless only it has one.
+    """
+    entries = [os.path.realpath(entry) for entry in sys.path]
+    started_in = (os.path.realpath(os.curdir), os.path.realpath(Path(sys.argv[0] if sys.argv else "").parent))
+    if not sys.flags.safe_path and (first := next((entry for entry in entries if entry in started_in), None)):
+        entries.remove(first)
+    added = pythonpath() - {os.path.realpath(folder) for folder in [str(PACKAGE.parent), *site.getsitepackages()]}
+    own = [entry for entry in entries if entry not in added]
+    if not added or release_on(own) is None:
+        return tuple(entries)
+    return (*own, *(entry for entry in entries if entry in added))
 
 
 def without_launcher(command: Sequence[str], variables: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

@@ -1,4 +1,4 @@
-"""What a report's `repro.py` must do to feed the model as the trial did."""
+"""What a report's `repro.py` must do to load and feed the model as the trial did."""
 
 from collections.abc import Mapping
 
@@ -9,9 +9,14 @@ from onnxscope.model import dtypes
 from onnxscope.model.graph import Format
 from onnxscope.model.values import Kind
 from onnxscope.report.record import Report
+from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.tensors.data import is_packed, numpy_dtype
 from onnxscope.tensors.inputs import generated_dtype
 from onnxscope.tensors.recipe import Feed
+from onnxscope.trial.outcome import Status
+from onnxscope.worker.devices import DEVICE_OPTION
+from onnxscope.worker.plugins import MODULE_PREFIXES
+from onnxscope.worker.preloading import NEED_CUDA
 
 
 class ScriptInputs(Record):
@@ -23,6 +28,11 @@ class ScriptInputs(Record):
     """For each input of a type that numpy lacks: its code, its bits, and all its values as float32 in hex."""
     has_packed_outputs: bool
     from_bytes: bool
+    drops_providers: bool
+    """Whether a provider that raises is left out. Not where the error itself is what was recorded."""
+    needs_cuda: bool
+    plugin_prefixes: tuple[str, ...] = MODULE_PREFIXES
+    device_option: str = DEVICE_OPTION
 
 
 def plan(report: Report) -> ScriptInputs:
@@ -34,6 +44,8 @@ def plan(report: Report) -> ScriptInputs:
         packed={feed.name: _packing(feed.dtype) for feed in feeds if is_packed(feed.dtype)},
         has_packed_outputs=any(is_packed(value.dtype) for value in report.model.outputs),
         from_bytes=report.setup.from_bytes or report.model.format not in (Format.ONNX, Format.ORT),
+        drops_providers=is_accelerated(report.setup.provider_names) and report.outcome.status is not Status.ERROR,
+        needs_cuda=any(name in NEED_CUDA for name in report.setup.provider_names),
     )
 
 

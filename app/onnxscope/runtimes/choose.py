@@ -40,9 +40,10 @@ def obtain(
     own_copy: bool = False,
 ) -> Runtime:
     """Find it, or install it. `own_copy` installs a release even if it is the bundled one."""
-    if written == bundled().name and not plugins:
-        return bundled()
-    written = bundled().version or "" if written == bundled().name else written
+    if written == bundled().name:
+        if not plugins:
+            return bundled()
+        written = f"{bundled().package}=={bundled().version}"
     # A folder called onnxruntime in the current one must not change what that name means.
     requirement = parse_requirement(written)
     if requirement is None:

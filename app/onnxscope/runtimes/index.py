@@ -8,25 +8,48 @@ from pathlib import Path
 
 import platformdirs
 
+from onnxscope.base.files import absolute
 from onnxscope.base.text import decode
 
 _FOR_UV = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "find-links": "UV_FIND_LINKS"}
-_ALSO = {"cert": "SSL_CERT_FILE", "trusted-host": "UV_INSECURE_HOST", "proxy": "HTTPS_PROXY"}
+_ALSO = {
+    "cert": "SSL_CERT_FILE",
+    "client-cert": "SSL_CLIENT_CERT",
+    "trusted-host": "UV_INSECURE_HOST",
+    "proxy": "HTTPS_PROXY",
+}
+_TRUE = ("1", "true", "t", "yes", "y", "on")
 _UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE")
 
 
 def uv_environment() -> dict[str, str]:
     """Variables for uv. An index that the user set for uv itself wins over pip's."""
-    pip = _pip_settings()
-    names = _ALSO if _uv_has_an_index() else _ALSO | _FOR_UV
-    variables = {
-        variable: ("," if key == "find-links" else " ").join(pip[key].split())
-        for key, variable in names.items()
-        if pip.get(key) and variable not in os.environ
-    }
+    pip, follows_pip = _pip_settings(), not _uv_has_an_index()
+    names = _ALSO | _FOR_UV if follows_pip else _ALSO
+    variables = {}
+    for key, variable in names.items():
+        # pip's index is checked with pip's certificate, whatever else the system is told to use.
+        if pip[key] and (variable not in os.environ or (key == "cert" and follows_pip)):
+            variables[variable] = _as_uv_takes_it(key, pip[key])
     if "UV_INDEX" in variables:
         variables["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # As pip does with several indexes.
     return variables
+
+
+def uv_install_flags() -> list[str]:
+    """The settings of pip for which uv has no variable."""
+    if _pip_settings()["no-index"].strip().lower() in _TRUE and not _uv_has_an_index():
+        return ["--no-index"]
+    return []
+
+
+def _as_uv_takes_it(key: str, value: str) -> str:
+    """uv runs in another folder, so paths are made absolute."""
+    if key in ("cert", "client-cert"):
+        return str(absolute(value.strip()))
+    if key == "find-links":
+        return ",".join(place if "://" in place else absolute(place).as_uri() for place in value.split())
+    return " ".join(value.split())
 
 
 def _uv_has_an_index() -> bool:
@@ -64,6 +87,8 @@ def _pip_settings() -> dict[str, str]:
         if parser.has_section(section)
         for key, value in parser.items(section)
     }
-    for key in _FOR_UV | _ALSO:
+    for key in (*_FOR_UV, *_ALSO, "no-index"):
         settings[key] = os.environ.get(f"PIP_{key.upper().replace('-', '_')}", settings.get(key, ""))
+    if not settings["cert"] and "SSL_CERT_FILE" not in os.environ:
+        settings["cert"] = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
     return settings

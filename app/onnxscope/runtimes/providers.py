@@ -17,6 +17,8 @@ class KnownProvider(Record):
     """The part of `onnxruntime_providers_*` that names its own library, if it has one."""
     system: str | None = None
     """The only one that has it."""
+    compiles: bool = False
+    """Whether it fuses the nodes that it takes into a few of its own."""
 
     @property
     def how_to_get(self) -> str:
@@ -37,6 +39,8 @@ class ProviderState(Record):
     usable: bool
     reason: str
     in_build: bool = True
+    devices: tuple[str, ...] = ()
+    """What a plugin offers, in the order in which they are numbered."""
 
 
 KNOWN = {
@@ -44,20 +48,26 @@ KNOWN = {
     for name, provider in {
         "CPU": KnownProvider("CPU"),
         "CUDA": KnownProvider("CUDA", "onnxruntime-gpu", "--use_cuda", "cuda"),
-        "Tensorrt": KnownProvider("TensorRT", "onnxruntime-gpu", "--use_tensorrt", "tensorrt"),
-        "NvTensorRTRTX": KnownProvider("TensorRT-RTX", None, "--use_nv_tensorrt_rtx", "nv_tensorrt_rtx"),
+        "Tensorrt": KnownProvider("TensorRT", "onnxruntime-gpu", "--use_tensorrt", "tensorrt", compiles=True),
+        "NvTensorRTRTX": KnownProvider(
+            "TensorRT-RTX",
+            "onnxruntime-ep-nv-tensorrt-rtx",
+            "--use_nv_tensorrt_rtx",
+            "nv_tensorrt_rtx",
+            compiles=True,
+        ),
         "WebGpu": KnownProvider("WebGPU", "onnxruntime-ep-webgpu", "--use_webgpu"),
-        "OpenVINO": KnownProvider("OpenVINO", "onnxruntime-openvino", "--use_openvino", "openvino"),
-        "Dnnl": KnownProvider("oneDNN", None, "--use_dnnl", "dnnl"),
+        "OpenVINO": KnownProvider("OpenVINO", "onnxruntime-openvino", "--use_openvino", "openvino", compiles=True),
+        "Dnnl": KnownProvider("oneDNN", None, "--use_dnnl", "dnnl", compiles=True),
         "Xnnpack": KnownProvider("XNNPACK", None, "--use_xnnpack"),
-        "Dml": KnownProvider("DirectML", "onnxruntime-directml", "--use_dml", system="Windows"),
-        "CoreML": KnownProvider("CoreML", "onnxruntime", "--use_coreml", system="macOS"),
-        "QNN": KnownProvider("QNN", "onnxruntime-qnn", "--use_qnn", "qnn"),
-        "MIGraphX": KnownProvider("MIGraphX", "onnxruntime-migraphx", "--use_migraphx", "migraphx"),
+        "Dml": KnownProvider("DirectML", "onnxruntime-directml", "--use_dml", system="Windows", compiles=True),
+        "CoreML": KnownProvider("CoreML", "onnxruntime", "--use_coreml", system="macOS", compiles=True),
+        "QNN": KnownProvider("QNN", "onnxruntime-qnn", "--use_qnn", "qnn", compiles=True),
+        "MIGraphX": KnownProvider("MIGraphX", "onnxruntime-migraphx", "--use_migraphx", "migraphx", compiles=True),
         "ROCM": KnownProvider("ROCm", "onnxruntime-rocm", "--use_rocm", "rocm"),
-        "Nnapi": KnownProvider("NNAPI", None, "--use_nnapi", system="Android"),
-        "VitisAI": KnownProvider("VitisAI", None, "--use_vitisai", "vitisai"),
-        "CANN": KnownProvider("CANN", "onnxruntime-cann", "--use_cann", "cann"),
+        "Nnapi": KnownProvider("NNAPI", None, "--use_nnapi", system="Android", compiles=True),
+        "VitisAI": KnownProvider("VitisAI", None, "--use_vitisai", "vitisai", compiles=True),
+        "CANN": KnownProvider("CANN", "onnxruntime-cann", "--use_cann", "cann", compiles=True),
         "ACL": KnownProvider("ACL", None, "--use_acl"),
         "Azure": KnownProvider("Azure", "onnxruntime", "--use_azure"),
     }.items()

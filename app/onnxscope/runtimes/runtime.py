@@ -1,8 +1,7 @@
 """An ONNX Runtime that a worker can load."""
 
 import os
-import re
-from contextlib import suppress
+import sys
 from enum import StrEnum
 from functools import cache
 from importlib.util import find_spec
@@ -10,7 +9,12 @@ from pathlib import Path
 
 from onnxscope.base.files import PACKAGE
 from onnxscope.base.records import Record
-from onnxscope.process.python import own_python
+from onnxscope.process.python import IS_BUNDLE, own_python, own_search_path
+from onnxscope.worker.boot import SEARCH_PATH_VARIABLE
+from onnxscope.worker.release import Release, release_in, release_on
+
+# The first two make a Python take itself for another, even under -I. The third keeps it from ending.
+_NEVER_INHERITED = ("PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__", "PYTHONINSPECT")
 
 
 class RuntimeKind(StrEnum):
@@ -30,6 +34,8 @@ class Runtime(Record):
     package: str = "onnxruntime"
     plugins: tuple[str, ...] = ()
     size: int | None = None
+    extras: tuple[str, ...] = ()
+    """Those of the package that were installed with it, such as `cuda`."""
 
     @property
     def title(self) -> str:
@@ -37,7 +43,7 @@ class Runtime(Record):
             return f"{self.version} (bundled)"
         if self.kind is RuntimeKind.MANAGED:
             variant = self.package.removeprefix("onnxruntime").lstrip("-")
-            plugins = [f"+ {plugin.removeprefix('onnxruntime-ep-')}" for plugin in self.plugins]
+            plugins = [f"+ {plugin.removeprefix('onnxruntime-').removeprefix('ep-')}" for plugin in self.plugins]
             return " ".join(filter(None, [self.version, variant, *plugins]))
         path = Path(self.path)
         place = path.parents[1] if self.kind is RuntimeKind.PYTHON and path.parent.name in ("bin", "Scripts") else path
@@ -56,17 +62,37 @@ class Runtime(Record):
             return [own_python(), "-X", f"packages={self.path}"]
         return [self.path]
 
+    @property
+    def release(self) -> Release | None:
+        """What its worker must turn out to have imported. The user's own may have been upgraded since it was added."""
+        if self.kind is RuntimeKind.BUNDLED:
+            return Release(bundled().package, bundled().version) if bundled().version else None
+        return Release(self.package, self.version) if self.kind is RuntimeKind.MANAGED else None
+
     def worker_command(self) -> list[str]:
-        # Unbuffered, so that nothing printed before a crash is lost.
-        return [*self.python_command(), "-u", str(PACKAGE / "worker" / "boot.py")]
+        flags = ["-u"]  # Unbuffered, so that nothing printed before a crash is lost.
+        if self.kind is RuntimeKind.MANAGED:
+            flags.append("-I")
+            if sys.flags.utf8_mode and not IS_BUNDLE:  # It must read paths as we do, and now ignores PYTHONUTF8.
+                flags += ["-X", "utf8"]
+        return [*self.python_command(), *flags, str(PACKAGE / "worker" / "boot.py")]
+
+    def worker_environment(self) -> dict[str, str | None]:
+        """How a worker's variables differ from ours. None leaves one out."""
+        variables: dict[str, str | None] = dict.fromkeys([*_NEVER_INHERITED, SEARCH_PATH_VARIABLE])
+        if self.kind is not RuntimeKind.PYTHON:
+            variables["PYTHONPATH"] = None
+        if self.kind in (RuntimeKind.BUNDLED, RuntimeKind.LIBRARY) and not IS_BUNDLE:
+            variables[SEARCH_PATH_VARIABLE] = "\n".join(own_search_path())
+        return variables
 
 
 @cache
 def bundled() -> Runtime:
     """The one installed with onnxscope. Its version is read as text, since only a worker may load it."""
-    spec, version = find_spec("onnxruntime"), None
-    with suppress(OSError):
-        source = Path(spec.origin).read_text("utf-8") if spec and spec.origin else ""
-        if match := re.search(r'^__version__ = "(.+)"', source, re.MULTILINE):
-            version = match[1]
-    return Runtime("bundled", RuntimeKind.BUNDLED, own_python(), version)
+    release = None if IS_BUNDLE else release_on(own_search_path())
+    # In a bundle, or after an editable install, it has an importer of its own.
+    if release is None and (spec := find_spec("onnxruntime")) and spec.origin:
+        release = release_in(Path(spec.origin).parent)
+    package, version = release or ("onnxruntime", None)
+    return Runtime("bundled", RuntimeKind.BUNDLED, own_python(), version, package)

@@ -3,7 +3,7 @@
 import json
 import platform
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -37,7 +37,7 @@ class LocalTarget:
         self.info = TargetInfo("local", _ARCHITECTURES.get(machine, machine), system)
 
     def start(self, runtime: Runtime) -> Worker:
-        return LocalWorker(runtime.worker_command())
+        return LocalWorker(runtime.worker_command(), runtime.worker_environment())
 
     def spare_memory(self) -> int:
         return spare_memory()
@@ -49,12 +49,12 @@ class LocalTarget:
 class LocalWorker:
     """A `Worker` that is our child. With `why_no_frames`, its stack is never read."""
 
-    def __init__(self, command: Sequence[str], why_no_frames: str = "") -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str | None], why_no_frames: str = "") -> None:
         self.folder = scratch.new_folder()
         self.on_ended: Callable[[], None] = lambda: None
         self._kills_before = out_of_memory_kills()
         self._events, self._log = _Tail(self.folder / "events"), _Tail(self.folder / "log")
-        self._child = Child([*command, str(self.folder)], self._log.path)
+        self._child = Child([*command, str(self.folder)], self._log.path, environment)
         self._child.on_ended = lambda: self.on_ended()
         self._reads_stack = not why_no_frames
         self._why_no_frames = why_no_frames

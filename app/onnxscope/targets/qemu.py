@@ -17,4 +17,5 @@ class QemuTarget(LocalTarget):
 
     def start(self, runtime: Runtime) -> Worker:
         command = emulated(runtime.worker_command(), self._cpu)
-        return LocalWorker(command, why_no_frames="The worker ran under qemu, whose own frames would say nothing.")
+        why_no_frames = "The worker ran under qemu, whose own frames would say nothing."
+        return LocalWorker(command, runtime.worker_environment(), why_no_frames)

@@ -8,23 +8,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onnxscope.base.records import replace
-from onnxscope.causes import ort_log
+from onnxscope.causes import nvidia, ort_log
 from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused, cause_of_fallback
 from onnxscope.causes.parsing import clean_message
+from onnxscope.model.releases import version_key
+from onnxscope.runtimes import registry
 from onnxscope.runtimes.providers import KNOWN
+from onnxscope.runtimes.runtime import RuntimeKind
 from onnxscope.targets.target import Target
 from onnxscope.trial.outcome import Placement
 from onnxscope.worker import protocol
+from onnxscope.worker.preloading import NEED_CUDA
 
-# These compile whole subgraphs, each of which the log counts as one node.
-_COMPILING = {
-    f"{name}ExecutionProvider"
-    for name in ("OpenVINO", "Tensorrt", "NvTensorRTRTX", "Dnnl", "CoreML", "QNN", "MIGraphX", "Nnapi", "VitisAI")
-}
 _REFUSALS = {
     protocol.NO_DEVICE: FallbackReason.NO_DEVICE,
+    protocol.NO_SUCH_DEVICE: FallbackReason.NO_SUCH_DEVICE,
     protocol.PLUGINS_UNSUPPORTED: FallbackReason.PLUGINS_UNSUPPORTED,
 }
+_FIRST_WITH_CUDA_EXTRAS = (1, 21)
+_CUDNN = "libcudnn.so.9"
 
 
 def placement_of(
@@ -32,8 +34,10 @@ def placement_of(
 ) -> Placement:
     """From the log, and from the runtime's own count where it has one. `first` is the preferred provider."""
     nodes = dict(progress.nodes_by_provider)
-    for name in _COMPILING & nodes.keys() & loaded.assigned.keys():
-        nodes[name] = loaded.assigned[name]
+    for name in nodes.keys() & loaded.assigned.keys():
+        # The log counts a compiled subgraph as one node. A plugin that we do not know may compile too.
+        if name not in KNOWN or KNOWN[name].compiles:
+            nodes[name] = loaded.assigned[name]
     left = sum((counts for name, counts in progress.operators.items() if name != first), Counter[str]())
     return Placement(
         nodes_by_provider={name: count for name, count in nodes.items() if count},  # Before 1.13 there may be none.
@@ -43,23 +47,35 @@ def placement_of(
 
 
 def why_unused(
-    name: str, runtime: protocol.RuntimeReady, refusal: str | None, log: Sequence[str], target: Target
+    name: str, runtime: protocol.RuntimeReady, loaded: protocol.Loaded, log: Sequence[str], target: Target
 ) -> ProviderUnused:
-    """`refusal` is what the worker said of a provider that did not start, and None for one that did."""
+    """The cause for a provider that was asked for and took no nodes."""
     if name not in runtime.providers:
-        return ProviderUnused(name, FallbackReason.NOT_IN_BUILD)
-    if refusal is None:
+        return not_in_build(name, runtime)
+    if name not in loaded.refused:
         return ProviderUnused(name, FallbackReason.NO_SUPPORTED_NODES)
     if missing := what_is_missing(name, runtime, target):
         return missing
+    refusal = loaded.refused[name]
     if refusal in _REFUSALS:
-        return ProviderUnused(name, _REFUSALS[refusal])
+        return ProviderUnused(name, _REFUSALS[refusal], devices=tuple(loaded.devices.get(name, ())))
+    # The log may also hold what other providers, or `preload_dlls`, had to say.
     warnings = [message for level, message in map(ort_log.split, log) if level >= ort_log.Level.WARNING]
-    cause = cause_of_fallback(name, " ".join([refusal, *warnings]))
-    said = refusal or next((line for line in warnings if re.search(r"EP Error [^*]|Failed to|rror[^*]*$", line)), "")
+    cause = cause_of_fallback(name, refusal or " ".join(warnings))
+    said = refusal or next((line for line in warnings if re.search(r"Failed to|rror", line)), "")
     if cause.reason is FallbackReason.UNKNOWN and said:
-        return replace(cause, message=clean_message(said))
-    return cause
+        cause = replace(cause, message=clean_message(said))
+    return _with_cuda_facts(cause, runtime)
+
+
+def not_in_build(name: str, runtime: protocol.RuntimeReady) -> ProviderUnused:
+    """It names a runtime on the list that has the provider's package, so that this is not installed twice."""
+    package = KNOWN[name].package if name in KNOWN else None
+    installed = ""
+    if package not in (runtime.package, "onnxruntime"):
+        releases = [entry for entry in registry.known() if entry.kind in (RuntimeKind.MANAGED, RuntimeKind.BUNDLED)]
+        installed = next((entry.name for entry in releases if package in (entry.package, *entry.plugins)), "")
+    return ProviderUnused(name, FallbackReason.NOT_IN_BUILD, installed=installed)
 
 
 def what_is_missing(name: str, runtime: protocol.RuntimeReady, target: Target) -> ProviderUnused | None:
@@ -74,13 +90,36 @@ def what_is_missing(name: str, runtime: protocol.RuntimeReady, target: Target) -
     if not files:
         place = f"onnxruntime_providers_{stem} in {runtime.library_folder}"
         return ProviderUnused(name, FallbackReason.OWN_LIBRARY_MISSING, (place,))
-    missing = [library for file in files for library in target.missing_libraries(file)]
-    # Recent builds load cuDNN by hand, so the loader does not know of it.
-    if missing and stem == "cuda" and not any("cudnn" in library for library in missing) and not _has_cudnn():
-        missing.append("libcudnn.so")
-    return ProviderUnused(name, FallbackReason.LIBRARIES_MISSING, tuple(missing)) if missing else None
+    if name in NEED_CUDA:  # TensorRT starts CUDA's provider too, and only that names the driver.
+        files += Path(runtime.library_folder).glob("*onnxruntime_providers_cuda.*")
+    not_on_the_path = sorted({library for file in set(files) for library in target.missing_libraries(file)})
+    missing = [library for library in not_on_the_path if not _is_loaded(library, runtime)]
+    if not missing:
+        return None
+    # Recent builds, which all use cuDNN 9, load it by hand, so the loader does not know of it.
+    if stem == "cuda" and not any("cudnn" in library for library in missing) and not _has_cudnn(runtime):
+        missing.append(_CUDNN)
+    return _with_cuda_facts(ProviderUnused(name, FallbackReason.LIBRARIES_MISSING, tuple(missing)), runtime)
 
 
-def _has_cudnn() -> bool:
+def _with_cuda_facts(cause: ProviderUnused, runtime: protocol.RuntimeReady) -> ProviderUnused:
+    if cause.provider not in NEED_CUDA:
+        return cause
+    requirement = ""
+    has_extras = runtime.package == "onnxruntime-gpu" and version_key(runtime.version) >= _FIRST_WITH_CUDA_EXTRAS
+    if has_extras and nvidia.needs_of(cause.missing).pip_can_help:
+        # Always both: cuBLAS comes only with the second.
+        requirement = f"{runtime.package}[cuda,cudnn]=={runtime.version}"
+    return replace(cause, requirement=requirement, preloaded=runtime.preloaded_cuda)
+
+
+def _is_loaded(library: str, runtime: protocol.RuntimeReady) -> bool:
+    """The file of libcudart.so.13 may be libcudart.so.13.4.36."""
+    return any(f"{name}.".startswith(f"{library}.") for name in runtime.loaded_libraries)
+
+
+def _has_cudnn(runtime: protocol.RuntimeReady) -> bool:
+    if _is_loaded("libcudnn.so", runtime):
+        return True
     folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
     return any(any(Path(folder).glob("libcudnn.so*")) for folder in folders) or bool(ctypes.util.find_library("cudnn"))

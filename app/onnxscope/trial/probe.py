@@ -6,19 +6,21 @@ from onnxscope.base.errors import CancelledError, UserError
 from onnxscope.base.files import resource
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
-from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused
+from onnxscope.causes.fallbacks import PRELOADED, numbered
 from onnxscope.model.read import read_model
 from onnxscope.runtimes import providers, registry
 from onnxscope.runtimes.providers import ProviderState
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind
 from onnxscope.trial.monitor import Monitor
 from onnxscope.trial.outcome import Status
+from onnxscope.trial.placement import not_in_build
 from onnxscope.trial.recording import Recording
-from onnxscope.trial.run import require_success, run_trial
-from onnxscope.trial.session import target_of
+from onnxscope.trial.run import require_success, run_trial_in
+from onnxscope.trial.session import Session, target_of
 from onnxscope.trial.setup import Limits, Provider, Setup
 from onnxscope.trial.verdict import judge
 from onnxscope.worker import CPU, protocol
+from onnxscope.worker.devices import DEVICE_OPTION
 
 _LIMITS = Limits(timeout=60)
 _REMOTE = "AzureExecutionProvider"
@@ -29,7 +31,7 @@ def describe(runtime: Runtime, stop: StopToken | None = None) -> protocol.Runtim
     setup = Setup(runtime=runtime)
     monitor = Monitor(target_of(setup), runtime, _LIMITS, Recording(), stop or StopToken())
     try:
-        answer = monitor.request(protocol.Describe(runtime.library), protocol.Described)
+        answer = monitor.request(protocol.Describe(runtime.library, runtime.release), protocol.Described)
         if not isinstance(answer, protocol.Described):
             require_success(judge(monitor.observe(answer), setup))
         assert monitor.ready
@@ -40,7 +42,11 @@ def describe(runtime: Runtime, stop: StopToken | None = None) -> protocol.Runtim
 
 def adopt(runtime: Runtime, stop: StopToken | None = None) -> Runtime:
     """Check that a runtime starts, and put one of the user's own on the list."""
-    runtime = replace(runtime, version=describe(runtime, stop).version)
+    described = describe(runtime, stop)
+    runtime = replace(runtime, version=described.version)
+    if runtime.kind is RuntimeKind.PYTHON:
+        plugins = tuple(module.replace("_", "-") for module in described.plugin_modules)
+        runtime = replace(runtime, package=described.package, plugins=plugins)
     if runtime.kind in (RuntimeKind.PYTHON, RuntimeKind.LIBRARY):
         registry.remember(runtime)
     return runtime
@@ -61,7 +67,7 @@ def probe_providers(runtime: Runtime, stop: StopToken | None = None) -> Iterator
         yield _probe(runtime, name, stop)
     for name in providers.KNOWN:
         if name not in described.providers:
-            yield ProviderState(name, False, str(ProviderUnused(name, FallbackReason.NOT_IN_BUILD)), in_build=False)
+            yield ProviderState(name, False, str(not_in_build(name, described)), in_build=False)
 
 
 def _probe(runtime: Runtime, name: str, stop: StopToken | None) -> ProviderState:
@@ -71,9 +77,17 @@ def _probe(runtime: Runtime, name: str, stop: StopToken | None) -> ProviderState
         return ProviderState(name, False, "It only calls remote endpoints, and takes no ordinary nodes.")
     model = read_model(resource("probe.onnx"))
     setup = Setup(runtime=runtime, providers=(Provider(name),))
-    outcome = run_trial(model, setup, _LIMITS, {"x": np.ones((1, 2, 8, 8), np.float32)}, stop=stop).outcome
+    with Session(model, setup, _LIMITS, stop) as session:
+        outcome = run_trial_in(session, {"x": np.ones((1, 2, 8, 8), np.float32)}).outcome
+    devices = tuple(session.devices.get(name, ()))
     if outcome.status is Status.CANCELLED:
         raise CancelledError
     if outcome.ok:
-        return ProviderState(name, True, "It ran a test model.")
-    return ProviderState(name, False, outcome.placement.unused_providers.get(name) or outcome.message)
+        sentences = ["It ran a test model."]
+        if session.runtime and session.runtime.preloaded_cuda:
+            sentences.append(PRELOADED)
+    else:
+        sentences = [outcome.placement.unused_providers.get(name) or outcome.message]
+    if len(devices) > 1:
+        sentences.append(f"That was the first of its devices. Its option {DEVICE_OPTION} takes {numbered(devices)}.")
+    return ProviderState(name, outcome.ok, " ".join(sentences), devices=devices)

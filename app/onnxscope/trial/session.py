@@ -62,6 +62,8 @@ class Session:
         self.recording = Recording()
         self.load_outcome: Outcome | None = None
         self.outputs: Mapping[str, Data] = {}
+        self.devices: Mapping[str, Sequence[str]] = {}
+        """After a load, what each plugin provider offers."""
         self.on_ended: Callable[[], None] = lambda: None
         self._exposed, self._keep_optimized = exposed, keep_optimized
         self._stop = StopToken(stop)
@@ -187,12 +189,13 @@ class Session:
     def _on_loaded(self, loaded: protocol.Loaded) -> None:
         progress, runtime, wanted = self._watched.progress, self._watched.ready, self.setup.provider_names
         assert runtime
+        self.devices = loaded.devices
         unused = []
         for name in wanted:
             if name == CPU or name in progress.nodes_by_provider:
                 continue
             log, _ = self.recording.log_since(0, 200)
-            cause = why_unused(name, runtime, loaded.refused.get(name), log, self._target)
+            cause = why_unused(name, runtime, loaded, log, self._target)
             if name == wanted[0]:
                 self._unusable_provider = cause
             elif cause.reason is FallbackReason.NO_SUPPORTED_NODES:
@@ -236,6 +239,7 @@ class Session:
         from_bytes = setup.from_bytes or bool(exposed) or not model.loads_from_its_path
         return protocol.Load(
             library=setup.runtime_in_use.library,
+            release=setup.runtime_in_use.release,
             path=str(model.binary),
             addition=str(folder / "addition") if exposed else None,
             data_folder=str(model.path.parent) if from_bytes and external_weights(model) else None,

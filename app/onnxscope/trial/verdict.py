@@ -8,7 +8,13 @@ from onnxscope.causes import ort_log, terminations
 from onnxscope.causes.blame import blame
 from onnxscope.causes.cause import Cause, Stage, Status
 from onnxscope.causes.known_faults import KnownFault, Symptoms, known_faults
-from onnxscope.causes.loader_errors import LibraryUnusable, LoaderReason, NotAPython, cause_of_loader_error
+from onnxscope.causes.loader_errors import (
+    LibraryUnusable,
+    LoaderReason,
+    NotAPython,
+    WrongRuntime,
+    cause_of_loader_error,
+)
 from onnxscope.causes.ort_errors import AllocationFailed, BindingLacksType
 from onnxscope.causes.parsing import cause_of_error, node_named
 from onnxscope.targets.target import Died
@@ -70,6 +76,8 @@ def _cause_of_error(error: protocol.Failed, seen: Observation, setup: Setup) -> 
         return LibraryUnusable(library, _LOADER_REASONS[error.kind], error.message)
     if error.kind == protocol.LIBRARY_ERROR:
         return cause_of_loader_error(library, error.message, seen.missing_libraries)
+    if error.kind == protocol.WRONG_RUNTIME:
+        return WrongRuntime(**error.details)
     if error.kind == protocol.BINDING_LACKS_TYPE:
         return BindingLacksType()
     if error.kind == MemoryError.__name__:
@@ -93,7 +101,8 @@ def _cause_of_death(death: Died, seen: Observation, setup: Setup) -> Cause:
         return NotAPython(setup.runtime_in_use.path, status.exit_code, shorten(" ".join(seen.last_lines[-2:]), 300))
     if seen.phase == protocol.IMPORTING_NUMPY or _is_in_numpy(death):
         return terminations.NumpyCrash(*how)
-    if seen.stage is Stage.LOAD and seen.unusable_provider:
+    # Providers start before the optimizers do. A later crash is that of the model, on the providers that were left.
+    if seen.stage is Stage.LOAD and seen.unusable_provider and seen.phase in (None, ort_log.PARSING):
         return terminations.ProviderCrash(*how, provider=seen.unusable_provider)
     if seen.phase == ort_log.OPTIMIZING:
         return terminations.OptimizerCrash(*how, optimizer=seen.optimizer)

@@ -66,11 +66,15 @@ _LATER_SLOTS = {
     "CreateCUDAProviderOptions": (205, 11),
     "UpdateCUDAProviderOptions": (206, 11),
     "SessionOptionsAppendExecutionProvider": (216, 12),
+    "SessionOptionsAppendExecutionProvider_CANN": (220, 13),
+    "CreateCANNProviderOptions": (221, 13),
+    "UpdateCANNProviderOptions": (222, 13),
     "UpdateEnvWithCustomLogLevel": (226, 14),
     "SessionOptionsAppendExecutionProvider_Dnnl": (239, 15),
     "CreateDnnlProviderOptions": (240, 15),
     "UpdateDnnlProviderOptions": (241, 15),
     "SessionOptionsAppendExecutionProvider_OpenVINO_V2": (275, 17),
+    "GetTensorSizeInBytes": (318, 23),
 }
 
 

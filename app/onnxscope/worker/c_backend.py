@@ -20,12 +20,30 @@ _WITH_OPTIONS = {
     "CUDAExecutionProvider": ("CUDA", "CUDA_V2"),
     "TensorrtExecutionProvider": ("TensorRT", "TensorRT_V2"),
     "DnnlExecutionProvider": ("Dnnl", "Dnnl"),
+    "CANNExecutionProvider": ("CANN", "CANN"),
 }
-# Providers that are added by an exported function with one integer, such as a device's number.
-_EXPORTED = {"Dml": "DML"} | {
-    name: name for name in ("CUDA", "Tensorrt", "Dnnl", "ROCM", "MIGraphX", "CoreML", "Nnapi")
+# Providers that an exported function adds. It takes one integer: the option that this is, and its default.
+_EXPORTED = {
+    "CUDA": ("device_id", 0),
+    "Tensorrt": ("device_id", 0),
+    "ROCM": ("device_id", 0),
+    "MIGraphX": ("device_id", 0),
+    "DML": ("device_id", 0),
+    "Dnnl": ("use_arena", 1),
+    "ACL": ("enable_fast_math", 0),
+    "CoreML": ("flags", 0),
+    "Nnapi": ("flags", 0),
 }
-_SHORT_NAMES = {"Xnnpack": "XNNPACK", "WebGpu": "WebGPU", "Azure": "AZURE", "Js": "JS", "Dml": "DML"}
+# These have no other way in, and so no other options.
+_ONLY_EXPORTED = ("CUDA", "Tensorrt", "ROCM", "Dnnl", "ACL", "Nnapi")
+_SHORT_NAMES = {
+    "Xnnpack": "XNNPACK",
+    "WebGpu": "WebGPU",
+    "Azure": "AZURE",
+    "Js": "JS",
+    "Dml": "DML",
+    "NvTensorRTRTX": "NvTensorRtRtx",
+}
 
 
 class CBackend:
@@ -137,7 +155,8 @@ class CBackend:
         api, append = self._api, "SessionOptionsAppendExecutionProvider"
         pairs = strings(list(settings)), strings(list(settings.values())), c_size_t(len(settings))
         short = name.removesuffix("ExecutionProvider")
-        exported = f"Ort{append}_{_EXPORTED.get(short)}"
+        short = _SHORT_NAMES.get(short, short)
+        is_exported = short in _EXPORTED and hasattr(api.library, f"Ort{append}_{short}")
         if name in _WITH_OPTIONS and api.has(f"{append}_{_WITH_OPTIONS[name][1]}"):
             kind, function = _WITH_OPTIONS[name]
             own_options = api.get(f"Create{kind}ProviderOptions")
@@ -147,10 +166,10 @@ class CBackend:
             api.call(f"{append}_OpenVINO_V2", options, *pairs)
         elif short == "OpenVINO" and hasattr(api.library, f"Ort{append}_OpenVINO"):
             api.call_exported(f"Ort{append}_OpenVINO", options, settings.get("device_type", "").encode())
-        elif hasattr(api.library, exported) and set(settings) <= {"device_id"}:
-            api.call_exported(exported, options, c_int(int(settings.get("device_id", short == "Dnnl"))))
+        elif is_exported and (short in _ONLY_EXPORTED or set(settings) <= {_EXPORTED[short][0]}):
+            api.call_exported(f"Ort{append}_{short}", options, c_int(_integer_option(settings, *_EXPORTED[short])))
         else:
-            api.call(append, options, _SHORT_NAMES.get(short, short).encode(), *pairs)
+            api.call(append, options, short.encode(), *pairs)
 
     def _signatures(self, role: str) -> list[protocol.Signature]:
         api, session, found = self._api, self._session, []
@@ -159,3 +178,13 @@ class CBackend:
             declared = self._values.describe(api.get(f"SessionGet{role}TypeInfo", session, index))
             found.append(protocol.Signature(name.value.decode(errors="replace"), *declared))
         return found
+
+
+def _integer_option(settings: dict[str, str], key: str, default: int) -> int:
+    if others := sorted(settings.keys() - {key}):
+        raise OrtError(f"Through this library it takes only the option {key}, and not {others[0]}.")
+    written = settings.get(key, str(default)).lower()
+    written = {"false": "0", "true": "1"}.get(written, written)
+    if not written.isdecimal():
+        raise OrtError(f"Its option {key} must be a whole number, not {written}.")
+    return int(written)

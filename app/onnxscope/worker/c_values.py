@@ -10,30 +10,11 @@ from typing import Any
 import numpy as np
 
 from .bundle import Packed
-from .c_api import Api, strings
+from .c_api import Api, OrtError, strings
+from .element_types import STRING, TYPES, ElementTypeError, byte_size, from_c, to_c, type_of
 
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3
-_STRING = 8
-# By ONNX's code: numpy's type, and ONNX's name.
-_PLAIN = {
-    1: ("float32", "float"),
-    2: ("uint8", "uint8"),
-    3: ("int8", "int8"),
-    4: ("uint16", "uint16"),
-    5: ("int16", "int16"),
-    6: ("int32", "int32"),
-    7: ("int64", "int64"),
-    8: ("object", "string"),
-    9: ("bool", "bool"),
-    10: ("float16", "float16"),
-    11: ("float64", "double"),
-    12: ("uint32", "uint32"),
-    13: ("uint64", "uint64"),
-    14: ("complex64", "complex64"),
-    15: ("complex128", "complex128"),
-}
-_CODES = {name: code for code, (name, _) in _PLAIN.items()}
-_PACKED_BITS = {16: 16, 17: 8, 18: 8, 19: 8, 20: 8, 21: 4, 22: 4, 23: 4}
+_CODES = {element.numpy_name: code for code, element in TYPES.items()}
 
 
 class Values:
@@ -81,7 +62,7 @@ class Values:
         names = (c_char_p * len(shape))()
         self._api.call("GetSymbolicDimensions", info, names, c_size_t(len(shape)))
         sizes = [size if size >= 0 else (name or b"").decode(errors="replace") for size, name in zip(shape, names)]
-        return f"tensor({_PLAIN.get(code, ('', 'undefined'))[1]})", list(sizes)
+        return f"tensor({TYPES[code].name if code in TYPES else 'undefined'})", list(sizes)
 
     def _container(self, kind: int, parts: list[Any]) -> c_void_p:
         items = (c_void_p * len(parts))(*map(self.make, parts))
@@ -89,43 +70,71 @@ class Values:
         return value
 
     def _tensor(self, data: Any) -> c_void_p:
-        is_text = isinstance(data, np.ndarray) and data.dtype.kind in "OU"
-        code = data.element_type if isinstance(data, Packed) else _STRING if is_text else _CODES[data.dtype.name]
-        shape = (c_int64 * len(data.shape))(*data.shape)
-        value: c_void_p = self._api.get(
-            "CreateTensorAsOrtValue", self.allocator, shape, c_size_t(len(shape)), c_int(code)
-        )
-        if is_text:
+        if isinstance(data, Packed):
+            code, raw = data.element_type, np.ascontiguousarray(data.data)
+        elif data.dtype.kind in "OU":
+            value = self._allocate(STRING, data.shape)
             self._api.call("FillStringTensor", value, strings([str(item) for item in data.flat]), c_size_t(data.size))
-        elif (raw := np.ascontiguousarray(data.data if isinstance(data, Packed) else data)).size:
-            ctypes.memmove(self._api.get("GetTensorMutableData", value), raw.ctypes.data, raw.nbytes)
+            return value
+        else:
+            code, raw = _CODES[data.dtype.name], np.ascontiguousarray(data)
+        byte_size(code, data.shape, raw.nbytes)
+        value = self._allocate(code, data.shape)
+        if size := self._byte_size(value, code, data.shape):
+            ctypes.memmove(self._api.get("GetTensorMutableData", value), raw.ctypes.data, size)
         return value
+
+    def _allocate(self, code: int, shape: tuple[int, ...]) -> c_void_p:
+        """Where the two numberings differ, 1.24 to 1.28 take onnx.proto's here, and 1.32 the C API's own.
+
+        All of them report a tensor's type in the C API's, so the result tells which was right.
+        """
+        api, sizes, refusal = self._api, (c_int64 * len(shape))(*shape), ""
+        for attempt in dict.fromkeys([to_c(code), code]):
+            try:
+                value: c_void_p = api.get(
+                    "CreateTensorAsOrtValue", self.allocator, sizes, c_size_t(len(shape)), c_int(attempt)
+                )
+            except OrtError as error:
+                if to_c(code) == code:
+                    raise
+                refusal = str(error)
+                continue
+            if self._type_and_shape_of(value)[0] == code:
+                return value
+            api.function("ReleaseValue")(value)
+        raise ElementTypeError(f"This library cannot make a tensor of {type_of(code).name}. {refusal}".strip())
+
+    def _byte_size(self, value: c_void_p, code: int, shape: tuple[int, ...]) -> int:
+        if not self._api.has("GetTensorSizeInBytes"):
+            return byte_size(code, shape)
+        return byte_size(code, shape, self._api.get("GetTensorSizeInBytes", value, kind=c_size_t).value)
+
+    def _type_and_shape_of(self, value: c_void_p) -> tuple[int, tuple[int, ...]]:
+        info = self._api.get("GetTensorTypeAndShape", value)
+        try:
+            return self._type_and_shape(info)
+        finally:
+            self._api.function("ReleaseTensorTypeAndShapeInfo")(info)
 
     def _type_and_shape(self, info: c_void_p) -> tuple[int, tuple[int, ...]]:
         sizes = (c_int64 * self._api.get("GetDimensionsCount", info, kind=c_size_t).value)()
         self._api.call("GetDimensions", info, sizes, c_size_t(len(sizes)))
-        return self._api.get("GetTensorElementType", info, kind=c_int).value, tuple(sizes)
+        return from_c(self._api.get("GetTensorElementType", info, kind=c_int).value), tuple(sizes)
 
     def _read_tensor(self, value: c_void_p) -> Any:
         api = self._api
-        info = api.get("GetTensorTypeAndShape", value)
-        code, shape = self._type_and_shape(info)
-        api.function("ReleaseTensorTypeAndShapeInfo")(info)
+        code, shape = self._type_and_shape_of(value)
         count = math.prod(shape)
-        if code == _STRING:
+        if code == STRING:
             size = api.get("GetStringTensorDataLength", value, kind=c_size_t)
             text, starts = ctypes.create_string_buffer(size.value + 1), (c_size_t * count)()
             api.call("GetStringTensorContent", value, text, size, starts, c_size_t(count))
             raw, ends = text.raw, [*starts[1:], size.value]
             items = [raw[start:end].decode(errors="replace") for start, end in zip(starts, ends)]
             return np.array(items, object).reshape(shape)
-        if code not in _PLAIN and code not in _PACKED_BITS:
-            raise TypeError(f"onnxscope cannot read a tensor of the C API's element type {code}.")
-        array = (
-            np.empty(shape, _PLAIN[code][0])
-            if code in _PLAIN
-            else np.empty((count * _PACKED_BITS[code] + 7) // 8, np.uint8)
-        )
-        if count:
-            ctypes.memmove(array.ctypes.data, api.get("GetTensorMutableData", value), array.nbytes)
-        return array if code in _PLAIN else Packed(code, shape, array)
+        data = np.empty(self._byte_size(value, code, shape), np.uint8)
+        if data.size:
+            ctypes.memmove(data.ctypes.data, api.get("GetTensorMutableData", value), data.size)
+        numpy_name = TYPES[code].numpy_name
+        return data.view(numpy_name).reshape(shape) if numpy_name else Packed(code, shape, data)

@@ -7,16 +7,16 @@ prints to standard output. Tensors travel in bundles: see `bundle`.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
-VERSION = 1
+VERSION = 2
 """Raised whenever a message changes. A worker gives its own in `Started`, and the parent refuses any other."""
 
 # Values of `Entered.phase`, `Failed.kind` and `Loaded.refused` that the parent decides on.
 IMPORTING_NUMPY = "importing numpy"
 LIBRARY_ERROR, NOT_ONNXRUNTIME, RELEASE_TOO_OLD = "LibraryError", "NotOnnxRuntimeError", "ReleaseTooOldError"
-BINDING_LACKS_TYPE = "BindingTypeError"
-NO_DEVICE, PLUGINS_UNSUPPORTED = "no_device", "plugins_unsupported"
+BINDING_LACKS_TYPE, WRONG_RUNTIME = "BindingTypeError", "WrongRuntimeError"
+NO_DEVICE, NO_SUCH_DEVICE, PLUGINS_UNSUPPORTED = "no_device", "no_such_device", "plugins_unsupported"
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,14 @@ class Describe:
     """Start the runtime, and load no model."""
 
     library: str | None
+    release: tuple[str, str | None] | None
+    """The package and the version that Python must import. None stands for those that are installed in it."""
 
 
 @dataclass(frozen=True)
 class Load:
     library: str | None
+    release: tuple[str, str | None] | None
     path: str
     addition: str | None
     """A file to append to the model's bytes. Protobuf merges it in, so outputs are added without a copy."""
@@ -70,6 +73,11 @@ class RuntimeReady:
     """The library of each of `providers` that is a plugin."""
     library_folder: str
     package: str
+    plugin_modules: list[str] = field(default_factory=list)
+    preloaded_cuda: bool = False
+    """Whether `preload_dlls` took libraries from pip's packages."""
+    loaded_libraries: list[str] = field(default_factory=list)
+    """File names, on Linux, if a provider other than the CPU is asked for."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,8 @@ class Loaded:
     """The providers that did not start, each with ONNX Runtime's message, one of the codes above, or nothing."""
     assigned: dict[str, int]
     """How many nodes each provider took, where the runtime tells. The log counts a compiled subgraph as one."""
+    devices: dict[str, list[str]] = field(default_factory=dict)
+    """What each provider offers, of those that are asked for by device."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,7 @@ class Ran:
 class Failed:
     kind: str
     message: str
+    details: dict[str, str] = field(default_factory=dict)
 
 
 REQUESTS = {kind.__name__: kind for kind in (Describe, Load, Run)}

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -14,6 +15,8 @@ from . import CPU, protocol
 from .faults import die_of_fault
 from .parent_death import prepare_child
 from .plugins import installed_plugins
+from .preloading import NEED_CUDA, loaded_libraries
+from .release import Release, WrongRuntimeError
 
 if TYPE_CHECKING:
     from .c_backend import CBackend
@@ -49,44 +52,55 @@ class Worker:
     def answer(self, request: object) -> None:
         try:
             if isinstance(request, protocol.Describe):
-                self._start(request.library, with_plugins=True)
+                self._start(request, with_plugins=True)
                 self.send(protocol.Described())
             elif isinstance(request, protocol.Load):
                 self.send(self._load(request))
             elif isinstance(request, protocol.Run):
                 self.send(self._run(request))
+        except WrongRuntimeError as error:
+            self.send(protocol.Failed(protocol.WRONG_RUNTIME, str(error), error.details))
         except Exception as error:  # ONNX Runtime raises many kinds, and each is an outcome.
             die_of_fault(error)
             # An error that quotes a name which is not UTF-8 reaches Python as a failure to decode it.
             words = error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
             self.send(protocol.Failed(type(error).__name__, words))
 
-    def _start(self, library: str | None, *, with_plugins: bool) -> None:
+    def _start(
+        self, request: protocol.Describe | protocol.Load, wanted: Sequence[str] = (), *, with_plugins: bool
+    ) -> None:
         self.enter("start", protocol.IMPORTING_NUMPY)
         import numpy  # noqa: F401 (apart, so that a crash in numpy is not blamed on ONNX Runtime)
 
         self.enter("start", "loading the runtime")
-        plugins: dict[str, str] = {}
-        if library:
+        if request.library:
             from .c_backend import CBackend
 
-            self._backend = CBackend(library, lambda function: self.send(protocol.Calling(function)))
-        else:
-            from .python_backend import PythonBackend
+            self._backend = c = CBackend(request.library, lambda function: self.send(protocol.Calling(function)))
+            self.send(protocol.RuntimeReady(c.version, c.providers(), {}, c.library_folder, c.package))
+            return
+        from .python_backend import PythonBackend
 
-            plugins = installed_plugins() if with_plugins else {}
-            self._backend = PythonBackend(plugins)
-        backend = self._backend
-        built_in = backend.providers()
-        plugins = {name: path for name, path in plugins.items() if name not in built_in}
-        self.send(
-            protocol.RuntimeReady(
-                backend.version, [*built_in, *plugins], plugins, backend.library_folder, backend.package
-            )
+        self._backend = python = PythonBackend(Release(*request.release) if request.release else None)
+        if with_plugins:
+            python.add_plugins(installed_plugins())
+        needs_cuda = any(name in NEED_CUDA and name in python.providers() for name in wanted)
+        preloaded_cuda = needs_cuda and python.preload_cuda()
+        ready = protocol.RuntimeReady(
+            version=python.version,
+            providers=[*python.providers(), *python.plugins],
+            plugins={name: plugin.library for name, plugin in python.plugins.items()},
+            library_folder=python.library_folder,
+            package=python.package,
+            plugin_modules=sorted({plugin.module for plugin in python.plugins.values()}),
+            preloaded_cuda=preloaded_cuda,
+            loaded_libraries=loaded_libraries() if wanted else [],
         )
+        self.send(ready)
 
     def _load(self, request: protocol.Load) -> protocol.Loaded:
-        self._start(request.library, with_plugins=any(name != CPU for name, _ in request.providers))
+        wanted = [name for name, _ in request.providers if name != CPU]
+        self._start(request, wanted, with_plugins=bool(wanted))
         self.enter("load")
         return self._backend.load(request)
 

@@ -101,7 +101,7 @@ class RuntimesDialog(Dialog):
         for control in self._own:
             control.setEnabled(idle)
         self._install_button.setEnabled(idle and bool(text.strip()))
-        self._plugin.setVisible("-ep-" in text)
+        self._plugin.setVisible("-ep-" in text or "qnn" in text)
         self._plugin.setEnabled(idle and kind in (RuntimeKind.MANAGED, RuntimeKind.BUNDLED))
         self._remove.setEnabled(idle and kind not in (None, RuntimeKind.BUNDLED))
 
@@ -127,6 +127,7 @@ class RuntimesDialog(Dialog):
 
 
 def _cells(runtime: Runtime) -> list[str]:
-    source = runtime.path if runtime.name == runtime.path else " + ".join([runtime.package, *runtime.plugins])
+    package = f"{runtime.package}[{','.join(runtime.extras)}]" if runtime.extras else runtime.package
+    source = runtime.path if runtime.name == runtime.path else " + ".join([package, *runtime.plugins])
     size = format_size(runtime.size) if runtime.size else ""
     return [runtime.version or "unknown", _KINDS[runtime.kind], size, source]

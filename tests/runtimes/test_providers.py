@@ -1,10 +1,21 @@
 import ctypes.util
+import subprocess
 import sys
+import zipfile
+from types import SimpleNamespace
 
 import pytest
 
+from onnxscope.causes.ort_log import LoadProgress
+from onnxscope.diagnose.snippets import snippets_for
+from onnxscope.runtimes.choose import find
+from onnxscope.trial.placement import placement_of
+from onnxscope.trial.setup import Provider, Setup
+from onnxscope.worker import CPU, protocol
+from onnxscope.worker.devices import choose_device
 from tests.support import downloads
-from tests.support.models import HEALTHY
+from tests.support.downloads import CACHE
+from tests.support.models import CRASHING, HEALTHY
 from tests.support.processes import as_json, refusal
 from tests.support.runtimes import compile_library, python_of, use_software_vulkan
 
@@ -110,3 +121,99 @@ def test_gpu_memory_is_read_from_a_stand_in_for_nvml(tmp_path, monkeypatch):
     compile_library(tmp_path / "libnvidia-ml.so.1", NVML)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     assert as_json("run", HEALTHY, "--provider", "cuda")["peak_gpu_bytes"] == 300 << 20
+
+
+def run_python(python, *arguments):
+    return subprocess.run([python, *map(str, arguments)], capture_output=True, text=True)
+
+
+@linux
+@pytest.mark.parametrize("release", [OPENVINO, pytest.param("onnxruntime-openvino==1.22.0", marks=pytest.mark.slow)])
+def test_a_provider_that_raises_at_start_is_left_out_and_our_options_stay(tmp_path, release):
+    python = python_of(release)
+    flags = ("--runtime", python, "--provider", "openvino", "--provider-option", "device_type=BOGUS")
+    crash = as_json("run", CRASHING, *flags, status=1)
+    assert crash["cause"]["kind"] == "optimizer_crash"
+    cure = ("--disable-optimizer", "SkipLayerNormFusion", "--report", tmp_path / "report.zip")
+    outcome = as_json("run", CRASHING, *flags, *cure, status=1)
+    assert (outcome["status"], list(outcome["nodes_by_provider"])) == ("provider_unused", [CPU])
+    assert "***" not in outcome["message"]
+    zipfile.ZipFile(tmp_path / "report.zip").extractall(tmp_path)
+    done = run_python(python, tmp_path / "repro.py", CRASHING)
+    assert "Loading without OpenVINOExecutionProvider" in done.stdout
+    assert (done.returncode, "OpenVINOExecutionProvider is unused" in done.stderr) == (1, True)
+
+
+@linux
+def test_the_reason_is_the_provider_s_own_and_a_model_s_error_stays_one(model_file):
+    flags = ("--runtime", python_of(OPENVINO), "--provider", "openvino", "--provider-option")
+    assert as_json("run", HEALTHY, *flags, "bogus=1")["cause"]["message"] == "Invalid OpenVINO EP option: bogus."
+    broken = model_file("g (float[1] x) => (float[1] y) { y = Nonsense (x) }")
+    for option in ("bogus=1", "device_type=CPU"):
+        assert as_json("run", broken, *flags, option)["cause"]["kind"] == "unknown_operator"
+
+
+@linux
+@pytest.mark.slow
+def test_diagnose_finds_the_cpu_s_cures_behind_a_provider_that_raises():
+    flags = ("--runtime", python_of(OPENVINO), "--provider", "openvino", "--provider-option", "bogus=1")
+    assert "--disable-optimizer SkipLayerNormFusion" in str(as_json("diagnose", CRASHING, *flags)["workarounds"])
+
+
+@linux
+def test_a_plugin_s_device_can_be_chosen(monkeypatch):
+    use_software_vulkan(monkeypatch)
+    python = python_of(*WEBGPU)
+    runtime = find(as_json("runtimes", "add", python)["added"]["path"])
+    (offered,) = states("--runtime", python)["WebGpu"]["devices"]
+    flags = ("--runtime", python, "--provider", "webgpu", "--provider-option")
+    for device in ("0", offered.split()[0].lower()):
+        as_json("run", HEALTHY, *flags, f"ep_device={device}", status=0)
+        setup = Setup(runtime=runtime, providers=(Provider("WebGpuExecutionProvider", {"ep_device": device}),))
+        code = snippets_for(setup, str(HEALTHY))[0].code
+        assert "WebGpu" in run_python(python, "-c", f"{code}print(session.get_providers())").stdout
+    cause = as_json("run", HEALTHY, *flags, "ep_device=1", status=1)["cause"]
+    assert (cause["reason"], cause["devices"]) == ("no_such_device", [offered])
+
+
+def test_a_device_is_chosen_by_its_place_or_its_type():
+    kinds = ("CPU", "GPU", "GPU", "NPU")
+    devices = [SimpleNamespace(device=SimpleNamespace(type=SimpleNamespace(name=kind))) for kind in kinds]
+    for written, index in (("0", 0), ("2", 2), ("gpu", 1), ("NPU", 3)):
+        assert choose_device(devices, written) is devices[index]
+    assert [choose_device(devices, written) for written in ("4", "-1", "tpu", "")] == [None] * 4
+
+
+@linux
+def test_a_runtime_that_is_installed_is_not_offered_again(monkeypatch):
+    python_of(OPENVINO)
+    assert as_json("run", HEALTHY, "--provider", "openvino")["cause"]["installed"] == ""
+    monkeypatch.setenv("ONNXSCOPE_HOME", str(CACHE))
+    assert f"Use the runtime {OPENVINO}, which is installed." in states()["OpenVINO"]["reason"]
+
+
+@linux
+@pytest.mark.slow
+def test_the_real_qnn_package_is_a_plugin_that_the_snippet_registers(tmp_path):
+    added = as_json("runtimes", "add", "1.32.0", "--plugin", "qnn==2.7.0")["added"]
+    assert (added["version"], added["plugins"]) == ("1.32.0", ["onnxruntime-qnn"])
+    runtime = find("onnxruntime-qnn")
+    outcome = as_json(
+        "run", HEALTHY, "--runtime", "onnxruntime-qnn", "--provider", "qnn", "--report", tmp_path / "r.zip"
+    )
+    assert (outcome["status"], outcome["runtime_version"]) == ("provider_unused", "1.32.0")
+    # It has no backend for this CPU. That it says so shows that it was registered and chosen.
+    said = outcome["cause"]["message"].rstrip(".")
+    assert "backend" in said
+    code = snippets_for(Setup(runtime=runtime, providers=(Provider("QNNExecutionProvider"),)), str(HEALTHY))[0].code
+    assert said in run_python(runtime.path, "-c", code).stderr
+    zipfile.ZipFile(tmp_path / "r.zip").extractall(tmp_path)
+    assert said in run_python(runtime.path, tmp_path / "repro.py", HEALTHY).stdout
+
+
+def test_directml_s_fused_nodes_count_as_what_they_hold():
+    progress, dml = LoadProgress(), "DmlExecutionProvider"
+    progress.read(f"Node(s) placed on [{dml}]. Number of nodes: 1")
+    progress.read(f"Node(s) placed on [{CPU}]. Number of nodes: 2")
+    loaded = protocol.Loaded([], [], 0.1, {}, assigned={dml: 40, CPU: 3})
+    assert placement_of(dml, progress, loaded, []).nodes_by_provider == {dml: 40, CPU: 2}

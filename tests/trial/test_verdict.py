@@ -27,6 +27,7 @@ LOADING = Observation(
 IN_THE_RUNTIME = Fault(frames=(Frame("libonnxruntime.so", 64),), address=8, meaning=NULL_POINTER)
 NO_CUDA = ProviderUnused("CUDAExecutionProvider", FallbackReason.LIBRARIES_MISSING, ("libcublas.so.13",))
 OPTIMIZING = {"phase": "optimizing", "optimizer": "ConstantFolding"}
+SWAPPED = {"asked_for": "onnxruntime 1.28.0", "found": "onnxruntime 1.22.0", "folder": "elsewhere"}
 
 
 def died(signal, **details):
@@ -55,6 +56,13 @@ CASES = [
     ({"end": died("SEGV"), **OPTIMIZING}, "crash", "optimizer_crash", "optimizing the graph, in ConstantFolding"),
     ({"end": died("SEGV"), "phase": "optimizing"}, "crash", "optimizer_crash", "while optimizing the graph."),
     ({"end": died("SEGV"), "unusable_provider": NO_CUDA}, "crash", "provider_crash", "It was asked for CUDA"),
+    ({"end": died("SEGV"), "unusable_provider": NO_CUDA, **OPTIMIZING}, "crash", "optimizer_crash", "ConstantFolding"),
+    (
+        {"end": protocol.Failed(protocol.WRONG_RUNTIME, "", SWAPPED)},
+        "error",
+        "wrong_runtime",
+        "should be",
+    ),
     ({"end": died("ILL"), "phase": protocol.IMPORTING_NUMPY}, "crash", "numpy_crash", "not ONNX Runtime"),
     ({"end": died("KILL")}, "crash", "killed", "Another process"),
     ({"end": died("KILL"), "was_idle": True}, "crash", "ended_while_idle", "while it was idle"),

@@ -45,7 +45,7 @@ _PATTERNS = {
 _EXPLANATIONS = {
     FallbackReason.NOT_IN_BUILD: "It is not in this build.",
     FallbackReason.LIBRARIES_MISSING: "A library that it needs is missing.",
-    FallbackReason.NO_DRIVER: "No NVIDIA driver was found, or it is too old for this build.",
+    FallbackReason.NO_DRIVER: "There is no NVIDIA driver, or it is too old for this build.",
     FallbackReason.NO_GPU: "There is no device: the driver finds no GPU.",
     FallbackReason.NO_ADAPTER: "There is no device: no graphics adapter was found.",
     FallbackReason.NO_DEVICE: "There is no device of the type asked for.",

@@ -90,7 +90,7 @@ class WrongRuntime(Cause):
         headline = f"The runtime should be {self.asked_for}, but {self.found} was imported."
         if self.variable:
             advice = f"Unset {self.variable}. To use that one, give a Python that has no onnxruntime of its own."
-            return Words(headline, f"{self.variable} puts {self.folder} first.", advice)
+            return Words(headline, f"{self.variable} leads to {self.folder}.", advice)
         advice = "Remove the runtime and add it again. If it is the bundled one, start onnxscope again."
         return Words(headline, f"It is in {self.folder}.", advice)
 

@@ -198,6 +198,7 @@ class _Install:
         output = self._run([*command, *arguments], self._variables)
         if output and re.search(_CERTIFICATE_ERROR, output):
             # pip trusts both its own roots and the system's. uv takes one set or the other, and some systems have none.
+            self._variables.pop("SSL_CERT_FILE", None)
             self._variables |= _SYSTEM_CERTIFICATES
             output = self._run([*command, *arguments], self._variables)
         if output:

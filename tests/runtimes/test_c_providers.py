@@ -53,6 +53,8 @@ const OrtApiBase *OrtGetApiBase(void) {
 @pytest.fixture(scope="module")
 def wrapper(headers, tmp_path_factory):  # noqa: F811
     path = tmp_path_factory.mktemp("wrapper") / "libonnxruntime.so"
+    for stem in ("cann", "nv_tensorrt_rtx"):
+        compile_library(path.with_name(f"libonnxruntime_providers_{stem}.so"))
     return compile_library(path, WRAPPER, f"-I{headers}", f'-DREAL="{library_of("1.24.4")}"', "-ldl")
 
 

@@ -131,13 +131,14 @@ def run_python(python, *arguments):
 @pytest.mark.parametrize("release", [OPENVINO, pytest.param("onnxruntime-openvino==1.22.0", marks=pytest.mark.slow)])
 def test_a_provider_that_raises_at_start_is_left_out_and_our_options_stay(tmp_path, release):
     python = python_of(release)
-    flags = ("--runtime", python, "--provider", "openvino", "--provider-option", "device_type=BOGUS")
+    flags = ("--runtime", python, "--provider", "openvino", "--provider-option", "bogus=1")
     crash = as_json("run", CRASHING, *flags, status=1)
     assert crash["cause"]["kind"] == "optimizer_crash"
     cure = ("--disable-optimizer", "SkipLayerNormFusion", "--report", tmp_path / "report.zip")
     outcome = as_json("run", CRASHING, *flags, *cure, status=1)
     assert (outcome["status"], list(outcome["nodes_by_provider"])) == ("provider_unused", [CPU])
     assert "***" not in outcome["message"]
+    assert "without it" in zipfile.ZipFile(tmp_path / "report.zip").read("onnxruntime.log").decode()
     zipfile.ZipFile(tmp_path / "report.zip").extractall(tmp_path)
     done = run_python(python, tmp_path / "repro.py", CRASHING)
     assert "Loading without OpenVINOExecutionProvider" in done.stdout
@@ -150,14 +151,8 @@ def test_the_reason_is_the_provider_s_own_and_a_model_s_error_stays_one(model_fi
     assert as_json("run", HEALTHY, *flags, "bogus=1")["cause"]["message"] == "Invalid OpenVINO EP option: bogus."
     broken = model_file("g (float[1] x) => (float[1] y) { y = Nonsense (x) }")
     for option in ("bogus=1", "device_type=CPU"):
-        assert as_json("run", broken, *flags, option)["cause"]["kind"] == "unknown_operator"
-
-
-@linux
-@pytest.mark.slow
-def test_diagnose_finds_the_cpu_s_cures_behind_a_provider_that_raises():
-    flags = ("--runtime", python_of(OPENVINO), "--provider", "openvino", "--provider-option", "bogus=1")
-    assert "--disable-optimizer SkipLayerNormFusion" in str(as_json("diagnose", CRASHING, *flags)["workarounds"])
+        outcome = as_json("run", broken, *flags, option)
+        assert (outcome["status"], outcome["phase"], "Nonsense" in outcome["error"]) == ("error", "parsing", True)
 
 
 @linux

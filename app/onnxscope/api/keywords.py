@@ -54,11 +54,15 @@ class InputKeywords(TypedDict, total=False):
     encoding: str | None
     decimal: Literal["point", "comma"] | None
     header: Literal["yes", "no"] | None
+    separator: Literal["comma", "semicolon", "tab", "bar", "space", "none"] | None
+    row_labels: Literal["yes", "no"] | None
+    missing: Literal["nan", "skip"] | None
     image_size: tuple[int, int] | None
     image_fit: Literal["stretch", "crop", "pad"] | None
     image_layout: Literal["nchw", "nhwc"] | None
     image_channels: Literal["rgb", "bgr"] | None
-    image_normalize: Literal["unit", "signed", "imagenet", "bytes"] | None
+    image_normalize: Literal["unit", "signed", "imagenet", "bytes", "raw"] | None
+    image_background: Literal["white", "black", "none"] | None
     sample_rate: int | None
     keep_channels: bool | None
     trim_audio: bool | None

@@ -4,19 +4,40 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from onnxscope.base.errors import UserError
 
 # Offered more code pages than these, chardet misreads short Western European words such as "café".
 COMMON_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "gb18030", "cp932", "euc-jp", "cp949")
 _CANDIDATES = (*COMMON_ENCODINGS, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class Decoded(NamedTuple):
+    """Text, and the encoding that it was read in."""
+
+    text: str
+    encoding: str
+    is_doubtful: bool
+    """Whether the encoding is a guess: it was not named, and the text is neither UTF-8 nor has a byte order mark."""
+
+
 def decode(data: bytes, encoding: str | None = None, name: str = "The text") -> str:
     """The text of a whole file. See `decode_chunks`."""
-    return "".join(decode_chunks([data], encoding, name)).removesuffix("\x1a")
+    return decode_file(data, encoding, name).text
+
+
+def decode_file(data: bytes, encoding: str | None = None, name: str = "The text") -> Decoded:
+    """As `decode`, for a caller that shows which encoding was used."""
+    used = encoding or _detect(data, _CANDIDATES)
+    # Without its empty pieces, a large text is not copied again.
+    text = "".join(filter(None, _decode([data], used, name, strict=bool(encoding)))).removesuffix("\x1a")
+    is_certain = (used == "utf-8" or data.startswith(_MARKS)) and "\ufffd" not in text
+    return Decoded(text, used, not encoding and not is_certain)
 
 
 def decode_chunks(
@@ -32,14 +53,16 @@ def decode_chunks(
     """
     chunks = iter(chunks)
     head = next(chunks, b"")
-    if encoding:
-        check_encoding(encoding)
-        codec = codecs.getincrementaldecoder(encoding)("strict")
-    else:
-        codec = codecs.getincrementaldecoder(_detect(head, candidates))("replace")
+    yield from _decode(chain([head], chunks), encoding or _detect(head, candidates), name, strict=bool(encoding))
+
+
+def _decode(chunks: Iterable[bytes], encoding: str, name: str, *, strict: bool) -> Iterator[str]:
+    check_encoding(encoding)
+    chunks = iter(chunks)
+    codec = codecs.getincrementaldecoder(encoding)("strict" if strict else "replace")
     decoder = io.IncrementalNewlineDecoder(codec, translate=True)
     try:
-        yield decoder.decode(head).removeprefix("\ufeff")
+        yield decoder.decode(next(chunks)).removeprefix("\ufeff")
         yield from map(decoder.decode, chunks)
         yield decoder.decode(b"", final=True)
     except UnicodeError as error:

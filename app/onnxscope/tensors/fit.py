@@ -42,7 +42,8 @@ def convert(array: Array, dtype: str, name: str) -> Array:
         index = np.unravel_index(int(changed.argmax()), changed.shape)
         place = f" at {[int(part) for part in index]}" if index else ""
         reason = "is not a whole number" if is_integer(dtype) and source[index] % 1 else "is out of its range"
-        raise InputError(name, f"expects {dtype}, and the value {source[index]}{place} {reason}.", "Correct the value.")
+        value = str(source[index]).removesuffix(".0")
+        raise InputError(name, f"expects {dtype}, and the value {value}{place} {reason}.", "Correct the value.")
     return result
 
 

@@ -10,9 +10,12 @@ import numpy as np
 
 from onnxscope.base.errors import UserError
 from onnxscope.tensors.data import Array, dtype_name, is_float
+from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.npy import portable
 from onnxscope.tensors.sources.files import read_text_file
-from onnxscope.tensors.sources.literal import parse_nested
+from onnxscope.tensors.sources.labels import labels_from_json, labels_from_text
+from onnxscope.tensors.sources.literal import parse_nested, without_decoration
+from onnxscope.tensors.sources.notes import Notes
 from onnxscope.tensors.statistics import is_numeric, measure, pieces
 
 _BINS = 64
@@ -125,23 +128,21 @@ def top(scores: Array, count: int) -> list[tuple[int, float]]:
     return sorted(best, key=lambda entry: -entry[1])[:count]
 
 
-def read_labels(path: Path, encoding: str | None = None) -> dict[int, str]:
-    """One label a line; or JSON: a list, an object by index, a vocabulary, or a configuration with `id2label`."""
-    advice = "Give text with one label a line, or JSON."
+def read_labels(
+    path: Path, encoding: str | None = None, count: int | None = None, notes: Notes | None = None
+) -> dict[int, str]:
+    """The names of `count` classes by index, from text or JSON. Assumptions go to `notes`. Raises `UserError`."""
+    notes, advice = notes or Notes(), "Give text with one label a line, or JSON."
     try:
-        text = read_text_file(path, path.name, encoding).rstrip().lstrip("\n")
-        content = parse_nested(text, path.name) if re.match(r'\s*(\{|\[\s*["\'])', text) else text.split("\n")
-    except UserError as error:
+        decoded = read_text_file(path, path.name, encoding)
+        notes.facts.append(decoded.encoding)
+        bare = without_decoration(decoded.text)
+        if re.match(r'\s*(\{|\[\s*["\'])', bare):
+            labels = labels_from_json(parse_nested(bare, path.name))
+        else:
+            labels = labels_from_text(decoded.text, count, notes)
+    except InputError as error:
         raise UserError(f"{path.name} cannot be read as labels.", advice) from error
-    if not text:
-        raise UserError(f"{path.name} is empty.", advice)
-    if not isinstance(content, dict):
-        return {index: str(label).strip() for index, label in enumerate(content)}
-    labels = content["id2label"] if isinstance(content.get("id2label"), dict) else content
-    if all(isinstance(index, int) for index in labels.values()):
-        return {index: label for label, index in labels.items()}
-    return {
-        int(index): str(label[-1] if isinstance(label, list) and label else label)
-        for index, label in labels.items()
-        if index.isdecimal()
-    }
+    if not labels:
+        raise UserError(f"{path.name} holds no labels.", advice)
+    return labels

@@ -17,6 +17,7 @@ from onnxscope.tensors import npy
 from onnxscope.tensors.data import Array, Data, unpack
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.notes import Notes
 from onnxscope.tensors.sources.proto import read_proto
 from onnxscope.tensors.sources.shaping import known_sizes
 from onnxscope.tensors.sources.source import ReadOptions
@@ -72,17 +73,17 @@ def kind_of(path: Path) -> FileKind:
 
 def read_file(
     path: Path, declared: Value, options: ReadOptions, dims: Mapping[str, int], sample_rate: int | None
-) -> tuple[Data, str]:
-    """The data, not yet fitted to its input, and in words how it was read where that is not obvious."""
+) -> tuple[Data, Notes]:
+    """The data, not yet fitted to its input, and how it was read where that is not obvious."""
     tensor = Value(declared.name, declared.innermost.dtype, declared.innermost.shape)
     match kind_of(path):
         case FileKind.NPY:
             with reading(path) as file:
-                return npy.read_npy(file, path.stat().st_size, path.name), ""
+                return npy.read_npy(file, path.stat().st_size, path.name), Notes()
         case FileKind.NPZ:
-            return _from_archive(path, declared.name, options.key), options.key or ""
+            return _from_archive(path, declared.name, options.key), Notes([options.key] if options.key else [])
         case FileKind.PROTO:
-            return read_proto(path, declared), ""
+            return read_proto(path, declared), Notes()
         case FileKind.IMAGE:
             from onnxscope.tensors.sources.image import read_image  # Late: it loads Pillow.
 
@@ -90,24 +91,33 @@ def read_file(
         case FileKind.AUDIO:
             from onnxscope.tensors.sources.audio import read_audio  # Late: it loads two native libraries.
 
-            return read_audio(path, tensor, options, sample_rate)
+            samples, how = read_audio(path, tensor, options, sample_rate)
+            return samples, Notes([how])
         case FileKind.TEXT:
-            return read_text(read_text_file(path, declared.name, options.encoding), declared, options), ""
+            return _from_text(path, declared, options)
         case FileKind.RAW:
-            return _from_bytes(path, tensor, dims), f"raw little-endian {tensor.dtype}"
+            return _from_bytes(path, tensor, dims), Notes([f"raw little-endian {tensor.dtype}"])
 
 
-def read_text_file(path: Path, name: str, encoding: str | None = None) -> str:
+def read_text_file(path: Path, name: str, encoding: str | None = None) -> text.Decoded:
     """The text of a file for the input `name`. Raises `UserError` if it is too large, binary or not in `encoding`."""
     with reading(path) as file:
         content = file.read(MAX_TEXT_BYTES + 1)
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(name, f"cannot take more than {format_size(MAX_TEXT_BYTES)} of text.", "Save it as .npy.")
-    decoded = text.decode(content, encoding, path.name)
-    if not text.is_text(decoded):
+    decoded = text.decode_file(content, encoding, path.name)
+    if not text.is_text(decoded.text):
         advice = "Give raw bytes the extension .bin, or name the text's encoding (--encoding)."
         raise InputError(name, f"cannot use {path.name}: it is not text.", advice)
     return decoded
+
+
+def _from_text(path: Path, declared: Value, options: ReadOptions) -> tuple[Data, Notes]:
+    decoded = read_text_file(path, declared.name, options.encoding)
+    notes = Notes([decoded.encoding])
+    if decoded.is_doubtful and "string" in (declared.innermost.dtype, declared.key_dtype):
+        notes.warnings.append("Its encoding is a guess. If letters come out wrong, name it (--encoding).")
+    return read_text(decoded.text, declared, options, notes), notes
 
 
 def _from_archive(path: Path, name: str, key: str | None) -> Data:

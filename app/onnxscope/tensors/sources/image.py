@@ -1,6 +1,5 @@
 """A picture as a tensor."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,17 +9,25 @@ from PIL import Image, ImageOps
 from onnxscope.model.values import Value, format_shape
 from onnxscope.tensors.data import Array, is_float
 from onnxscope.tensors.fit import InputError
+from onnxscope.tensors.sources.notes import Notes
+from onnxscope.tensors.sources.pixels import open_image
 from onnxscope.tensors.sources.shaping import known_sizes
 from onnxscope.tensors.sources.source import ReadOptions
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_RANGES = {"unit": "0 to 1", "signed": "-1 to 1", "imagenet": "ImageNet's mean and deviation", "bytes": "0 to 255"}
+_RANGES = {
+    "unit": "0 to 1",
+    "signed": "-1 to 1",
+    "imagenet": "ImageNet's mean and deviation",
+    "bytes": "0 to 255",
+    "raw": "values as stored",
+}
 _MOST_PIXELS = 100_000_000
 
 
-def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[str, int]) -> tuple[Array, str]:
-    """The tensor, and in words how it was made."""
+def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[str, int]) -> tuple[Array, Notes]:
+    """The tensor, and how it was made. Raises `InputError`."""
     shape = declared.shape if declared.shape is not None else (None,) * 4
     if not 2 <= len(shape) <= 5:
         problem = f"expects shape {format_shape(shape)}, which no image has."
@@ -32,7 +39,8 @@ def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[
     if channels not in _MODES:
         problem = f"expects shape {format_shape(shape)}, and an image cannot have {channels} channels."
         raise InputError(declared.name, problem, "Check the layout.")
-    image = _open(path, declared.name).convert(_MODES[channels])
+    notes = Notes()
+    image = open_image(path, _MODES[channels], declared.name, options, notes)
     size = options.image_size or (wanted["w"] or image.width, wanted["h"] or image.height)
     if size[0] * size[1] > _MOST_PIXELS:
         raise InputError(declared.name, f"cannot take an image of {size[0]} × {size[1]}.", "Choose a smaller size.")
@@ -40,7 +48,15 @@ def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[
         resize = {"stretch": Image.Image.resize, "crop": ImageOps.fit, "pad": ImageOps.pad}[options.image_fit]
         image = resize(image, size, Image.Resampling.BILINEAR)  # type: ignore[operator]
     normalize = options.image_normalize or ("unit" if is_float(declared.dtype) else "bytes")
-    pixels = _normalized(np.asarray(image).reshape(size[1], size[0], channels), normalize)
+    pixels = np.asarray(image).reshape(size[1], size[0], -1)
+    if image.mode == "F":
+        pixels = np.repeat(pixels, channels, axis=-1)
+        pixels[..., 3:] = 255
+    if normalize == "bytes" and not is_float(declared.dtype):
+        pixels = pixels.round()
+    if not pixels.any():
+        notes.facts.append("black throughout")
+    pixels = _normalized(pixels, normalize)
     if options.image_channels == "bgr" and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
     if axes == "chw":
@@ -48,8 +64,8 @@ def read_image(path: Path, declared: Value, options: ReadOptions, dims: Mapping[
     elif axes == "hw":
         pixels = pixels[..., 0]
     order = "grey" if channels == 1 else options.image_channels.upper()
-    words = f"{size[0]} × {size[1]}, {axes.upper()}, {order}, {_RANGES[normalize]}"
-    return pixels.reshape((1,) * (len(shape) - pixels.ndim) + pixels.shape), words
+    notes.facts[:0] = [f"{size[0]} × {size[1]}", axes.upper(), order, _RANGES[normalize]]
+    return pixels.reshape((1,) * (len(shape) - pixels.ndim) + pixels.shape), notes
 
 
 def _axes(sizes: list[int | None], options: ReadOptions) -> str:
@@ -60,20 +76,8 @@ def _axes(sizes: list[int | None], options: ReadOptions) -> str:
     return "hwc" if sizes[-1] in _MODES and sizes[-3] not in _MODES else "chw"
 
 
-def _open(path: Path, name: str) -> Image.Image:
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as opened:
-            image = ImageOps.exif_transpose(opened)  # A phone stores its photos on their side.
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise InputError(name, f"cannot use the image {path.name}: {error}.", "Save it again as PNG.") from error
-    if image.mode.startswith("I"):
-        # Pillow would clip 16 bits to 8 rather than scale them.
-        return Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-    return image.convert("RGBA") if image.mode == "P" else image
-
-
 def _normalized(pixels: Array, normalize: str) -> Array:
-    if normalize == "bytes":
+    if normalize in ("bytes", "raw"):
         return pixels
     unit = pixels.astype(np.float32) / 255
     if normalize == "imagenet":

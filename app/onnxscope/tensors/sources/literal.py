@@ -14,23 +14,30 @@ from onnxscope.base.text import quoted
 from onnxscope.model.values import Kind, Value
 from onnxscope.tensors.data import Array, Data
 from onnxscope.tensors.fit import InputError
-from onnxscope.tensors.sources.numbers import parse_number, to_array
+from onnxscope.tensors.sources.notes import Notes
+from onnxscope.tensors.sources.numbers import COULD_BE_THOUSANDS, parse_number, to_array
 from onnxscope.tensors.sources.shaping import shape_for
 from onnxscope.tensors.sources.source import ReadOptions
+from onnxscope.tensors.sources.string_table import read_strings
 from onnxscope.tensors.sources.table import read_table
 
 _WRAPPER = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*?)(?:,\s*\w+=(?:[^,()]|\([^()]*\))+)*\)", re.DOTALL)
 _DECORATION = re.compile(r"^[ \t]*(```\w*|//.*)$", re.MULTILINE)
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\[\](){}:,]|[^\s\[\](){}:,]+""")
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_TOKEN = re.compile(_STRING.pattern + r"|[\[\](){}:,]|[^\s\[\](){}:,]+")
+_THOUSANDS_IN_LIST = re.compile(r"(?<![\d.])[1-9]\d{0,2},0\d\d(?!\d)")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _MAX_DEPTH = 32
 
 
-def read_text(text: str, declared: Value, options: ReadOptions) -> Data:
+def read_text(text: str, declared: Value, options: ReadOptions, notes: Notes | None = None) -> Data:
+    """The data, not yet fitted to its input. What was assumed is added to `notes`. Raises `InputError`."""
+    notes = notes or Notes()
     inner = declared.element if declared.kind is Kind.OPTIONAL and declared.element else declared
     if declared.kind is Kind.OPTIONAL and text.strip().lower() in ("none", "null"):
         return None
-    bare = _DECORATION.sub("", text).strip()
+    undecorated = without_decoration(text)
+    bare = undecorated.strip()
     if wrapped := _WRAPPER.fullmatch(bare):
         bare = wrapped[1]
     is_string = inner.dtype == "string"
@@ -38,19 +45,29 @@ def read_text(text: str, declared: Value, options: ReadOptions) -> Data:
     if re.match(opening, bare):
         return from_nested(parse_nested(bare, declared.name), declared)
     tensor = Value(declared.name, inner.innermost.dtype, inner.innermost.shape)
-    if is_string and "\n" not in text.strip() and (shape := shape_for((1,), tensor)) is not None:
+    is_one_string = is_string and "\n" not in text.strip() and options.separator in (None, "none")
+    if is_one_string and (shape := shape_for((1,), tensor)) is not None:
         unquoted = parse_nested(bare, declared.name) if re.fullmatch(r'"[^"]*"', bare) else text.strip("\n")
         return np.array(unquoted, object).reshape(shape)
-    if wrapped:
-        return read_table(bare, tensor, options)
-    return read_table(text if is_string else _DECORATION.sub("", text), tensor, options)
+    if is_string:
+        return read_strings(bare if wrapped else text, tensor, options, notes)
+    return read_table(bare if wrapped else undecorated, tensor, options, notes)
+
+
+def without_decoration(text: str) -> str:
+    """Blank out Markdown's code fences, and lines that are `//` comments."""
+    # The pattern alone would take as long as reading a large table.
+    return _DECORATION.sub("", text) if "`" in text or "/" in text else text
 
 
 def parse_nested(text: str, name: str) -> Any:
+    """JSON, or what Python prints, as lists and dicts. Raises `InputError` for the input `name`."""
     try:
         return json.loads(text, parse_float=parse_number)
     except (ValueError, RecursionError):
         tokens = iter(_TOKEN.findall(text))
+    if grouped := _THOUSANDS_IN_LIST.search(_STRING.sub("", text)):
+        raise _doubtful_comma(grouped[0], name)
     value = _parse(next(tokens, ""), tokens, name, 0)
     if extra := next((token for token in tokens if token != ","), None):
         raise InputError(name, f"has {quoted(extra)} after its last bracket.", "Put all values in one outer list.")
@@ -107,6 +124,8 @@ def _tensor(content: Any, declared: Value, name: str) -> Array:
         return np.array(items, object).reshape(shape)
     numbers = []
     for item in items:
+        if isinstance(item, str) and "," in item and COULD_BE_THOUSANDS.fullmatch(item.strip()):
+            raise _doubtful_comma(item, name)
         number = parse_number(item) if isinstance(item, str) else item
         if not isinstance(number, int | float):
             advice = "The printout is shortened: save the whole array." if item == "..." else "Give numbers."
@@ -114,6 +133,11 @@ def _tensor(content: Any, declared: Value, name: str) -> Array:
             raise InputError(name, f"expects {declared.dtype}, and got {came}.", advice)
         numbers.append(number)
     return to_array(numbers, declared.dtype, name).reshape(shape)
+
+
+def _doubtful_comma(written: str, name: str) -> InputError:
+    problem = f"has {quoted(written)}, where the comma may mark decimals or thousands."
+    return InputError(name, problem, "Between brackets, write 1234 or 1.234.")
 
 
 def _parse(token: str, tokens: Iterator[str], name: str, depth: int) -> Any:

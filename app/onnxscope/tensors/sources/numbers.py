@@ -11,6 +11,8 @@ from onnxscope.tensors.data import Array, is_integer
 from onnxscope.tensors.fit import InputError
 
 Number = int | float
+COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_MISSING = re.compile(r"|<?n/?a>?|null|none|[-?]|\\n|#nv|#\S*[/!?]\S*|err:\d+", re.IGNORECASE)
 _WORDS: dict[str, Number] = {"true": 1, "false": 0, "∞": float("inf"), "-∞": -float("inf")}
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,4})?|nan|inf(?:inity)?)", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([.,' ’_])\d{3})(?:\1\d{3})*(?:[.,]\d*)?")  # noqa: RUF001
@@ -37,6 +39,16 @@ def parse_number(text: str, *, decimal_comma: bool = False) -> Number | None:
         # A float has lost the last digits of a large whole number, or has overflowed altogether.
         return int(exact) if (exact := Decimal(text)) == exact.to_integral_value() else number
     return number
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a number with either decimal mark."""
+    return parse_number(text) is not None or parse_number(text, decimal_comma=True) is not None
+
+
+def is_missing(text: str) -> bool:
+    """Whether the text is empty, a word such as NA, or a spreadsheet's error such as #DIV/0!."""
+    return bool(_MISSING.fullmatch(text))
 
 
 def to_array(numbers: Sequence[Number], dtype: str, name: str) -> Array:

@@ -13,6 +13,7 @@ from onnxscope.tensors.inputs import Request, Supplied
 from onnxscope.tensors.sources.files import read_file
 from onnxscope.tensors.sources.generators import parse_fill
 from onnxscope.tensors.sources.literal import read_text
+from onnxscope.tensors.sources.notes import Notes
 from onnxscope.tensors.sources.proto import data_set_files, read_proto
 from onnxscope.tensors.sources.sets import declared_input
 from onnxscope.tensors.sources.source import InputSet, Source, SourceKind
@@ -46,7 +47,10 @@ def _read(
     source: Source, declared: Value, planner: Planner, inputs: InputSet, others: OtherOutputs
 ) -> tuple[Data, str]:
     if source.kind is SourceKind.TEXT:
-        return read_text(source.text, declared, source.options), "typed values"
+        notes = Notes()
+        data = read_text(source.text, declared, source.options, notes)
+        is_plain = not notes.warnings and "\n" not in source.text.strip()
+        return data, "typed values" if is_plain else notes.describe("typed values")
     path = Path(source.text)
     if source.kind is SourceKind.OUTPUT:
         key, outputs = source.options.key or "", others.get(source.text, {})
@@ -57,8 +61,8 @@ def _read(
         return outputs[key], f"{key} of {path.name}"
     if not source.text:
         raise InputError(declared.name, "has no file yet.", "Choose one, or drop one here.")
-    data, how = read_file(path, declared, source.options, inputs.dims, planner.sample_rate)
-    return data, f"{path.name} ({how})" if how else path.name
+    data, notes = read_file(path, declared, source.options, inputs.dims, planner.sample_rate)
+    return data, notes.describe(path.name)
 
 
 def _expected(planner: Planner, inputs: InputSet) -> dict[str, Data]:

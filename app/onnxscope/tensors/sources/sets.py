@@ -16,7 +16,7 @@ from onnxscope.tensors import npy
 from onnxscope.tensors.fit import InputError
 from onnxscope.tensors.sources.files import FileKind, kind_by_suffix, kind_of, read_text_file
 from onnxscope.tensors.sources.generators import split_call
-from onnxscope.tensors.sources.literal import parse_nested
+from onnxscope.tensors.sources.literal import parse_nested, without_decoration
 from onnxscope.tensors.sources.proto import data_set_files
 from onnxscope.tensors.sources.source import InputSet, ReadOptions, Source, SourceKind
 
@@ -59,7 +59,8 @@ def open_set(path: Path, graph: Graph, encoding: str | None = None) -> InputSet:
         names = [value.name for value in declared if npy.gather(value.name, arrays) is not None]
         names += arrays
     else:
-        text = read_text_file(path, path.name, encoding) if kind_of(path) is FileKind.TEXT else ""
+        text = read_text_file(path, path.name, encoding).text if kind_of(path) is FileKind.TEXT else ""
+        text = without_decoration(text)
         content = parse_nested(text, path.name) if text.lstrip().startswith("{") else None
         if not isinstance(content, dict):
             raise UserError(

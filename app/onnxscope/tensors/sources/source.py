@@ -14,11 +14,16 @@ class ReadOptions(Record, omit_defaults=True):
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     header: Literal["yes", "no"] | None = None
+    separator: Literal["comma", "semicolon", "tab", "bar", "space", "none"] | None = None
+    row_labels: Literal["yes", "no"] | None = None
+    missing: Literal["nan", "skip"] | None = None
+    """What becomes of an empty cell, NA or a spreadsheet's error: NaN, or its row is skipped."""
     image_size: tuple[int, int] | None = None
     image_fit: Literal["stretch", "crop", "pad"] = "stretch"
     image_layout: Literal["nchw", "nhwc"] | None = None
     image_channels: Literal["rgb", "bgr"] = "rgb"
-    image_normalize: Literal["unit", "signed", "imagenet", "bytes"] | None = None
+    image_normalize: Literal["unit", "signed", "imagenet", "bytes", "raw"] | None = None
+    image_background: Literal["white", "black", "none"] | None = None
     sample_rate: int | None = None
     keep_channels: bool = False
     trim_audio: bool = False

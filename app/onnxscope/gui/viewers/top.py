@@ -7,11 +7,13 @@ from PySide6.QtWidgets import QSpinBox
 
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.viewers.view import TensorView
-from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.gui.widgets.basics import Grow, Label, button, column, named, row
+from onnxscope.gui.widgets.encoding import encoding_box
 from onnxscope.gui.widgets.table import Table
 from onnxscope.tensors import views
 from onnxscope.tensors.data import Array
 from onnxscope.tensors.figures import format_number
+from onnxscope.tensors.sources.notes import Notes
 
 
 class TopView(TensorView):
@@ -19,13 +21,19 @@ class TopView(TensorView):
         super().__init__()
         self._scores: Array = np.zeros(0)
         self._labels: dict[int, str] = {}
+        self._labels_path: Path | None = None
+        self._labels_origin = ""
         self.table = Table("Highest scores", ["Index", "Label", "Score", ""], stretch=3, numbers=[0, 2], most_rows=None)
         self.count = named(QSpinBox(minimum=1, maximum=1000, prefix="top "), "How many scores")
         self.count.setValue(10)
         self.count.valueChanged.connect(self._rank)
-        self._note = Label("", "muted")
+        self._note = Label("", "muted", wrap=True)
+        self.encoding = encoding_box()
+        self.encoding.setToolTip("The encoding of the labels")
+        self.encoding.hide()
+        self.encoding.activated.connect(self._read_labels_again)
         labels = button("Labels…", self._ask_for_labels, tip="Text with one label a line, or JSON")
-        self.setLayout(column(self.table, row(self.count, labels, self._note, STRETCH)))
+        self.setLayout(column(self.table, row(self.count, labels, self.encoding, Grow(self._note))))
 
     def axes_shown(self, array: Array) -> tuple[int, ...]:
         return (array.ndim - 1,)
@@ -44,15 +52,30 @@ class TopView(TensorView):
         self.table.setColumnHidden(1, not self._labels)
         scores = np.nan_to_num([score for _, score in best], posinf=0, neginf=0)
         self.table.set_bars(3, (scores - scores.min(initial=0)).tolist())
-        fits = len(self._labels) in (0, self._scores.size)
-        self._note.setText("" if fits else f"{len(self._labels):,} labels for {self._scores.size:,} scores")
+        note = self._labels_origin
+        if len(self._labels) not in (0, self._scores.size):
+            note += f": {len(self._labels):,} labels for {self._scores.size:,} scores"
+        self._note.setText(note)
 
     def _ask_for_labels(self) -> None:
-        prompts.ask_for_file(self, "Choose the labels", "Labels (*.txt *.json);;All files (*)", self.use_labels)
+        prompts.ask_for_file(
+            self, "Choose the labels", "Labels (*.txt *.json *.csv *.tsv *.names);;All files (*)", self.use_labels
+        )
+
+    def _read_labels_again(self) -> None:
+        if self._labels_path:
+            self._read_labels(self._labels_path)
 
     def use_labels(self, path: Path) -> None:
+        self.encoding.setCurrentIndex(0)
+        self._read_labels(path)
+
+    def _read_labels(self, path: Path) -> None:
+        encoding, count, notes = self.encoding.currentText().strip() or None, self._scores.size, Notes()
+
         def take(labels: dict[int, str]) -> None:
-            self._labels = labels
+            self._labels, self._labels_path, self._labels_origin = labels, path, notes.describe(path.name)
+            self.encoding.setVisible(encoding is not None or not all(map(str.isascii, labels.values())))
             self._rank()
 
-        prompts.start_job(self, lambda: views.read_labels(path), take)
+        prompts.start_job(self, lambda: views.read_labels(path, encoding, count, notes), take)

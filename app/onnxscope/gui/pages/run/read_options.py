@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QSpinBox, QWidg
 from onnxscope.base.records import replace
 from onnxscope.gui.dialogs.dialog import Dialog
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, named, row
+from onnxscope.gui.widgets.encoding import encoding_box
 from onnxscope.tensors.sources.files import FileKind, kind_by_suffix
 from onnxscope.tensors.sources.source import ReadOptions
 
@@ -18,6 +19,17 @@ _PIXEL_RANGES = {
     "signed": "-1 to 1",
     "imagenet": "ImageNet's mean and deviation",
     "bytes": "0 to 255",
+    "raw": "As stored",
+}
+_BACKGROUNDS = {None: "From the image", "white": "White", "black": "Black", "none": "None: drop the alpha channel"}
+_SEPARATORS = {
+    None: "From the text",
+    "comma": "Comma",
+    "semicolon": "Semicolon",
+    "tab": "Tab",
+    "bar": "Bar: |",
+    "space": "Spaces",
+    "none": "None: one value a line",
 }
 # For each kind of file: a field of ReadOptions, its label, and its values with their words.
 _CHOICES: dict[FileKind, list[tuple[str, str, dict[Any, str]]]] = {
@@ -26,21 +38,26 @@ _CHOICES: dict[FileKind, list[tuple[str, str, dict[Any, str]]]] = {
         ("image_layout", "&Layout", {None: "From the input's shape", "nchw": "NCHW", "nhwc": "NHWC"}),
         ("image_channels", "&Channel order", {"rgb": "RGB", "bgr": "BGR"}),
         ("image_normalize", "&Values", _PIXEL_RANGES),
+        ("image_background", "&Background", _BACKGROUNDS),
     ],
     FileKind.AUDIO: [
         ("keep_channels", "&Channels", {False: "Mix down to mono", True: "Keep them"}),
         ("trim_audio", "&Length", {False: "Keep it", True: "Cut or pad to the input's length"}),
     ],
     FileKind.TEXT: [
+        ("separator", "&Separator", _SEPARATORS),
         ("decimal", "&Decimal mark", {None: "From the text", "point": "Point: 1.5", "comma": "Comma: 1,5"}),
         ("header", "&Header row", {None: "From the text", "yes": "Yes", "no": "No"}),
+        ("row_labels", "&Row labels", {None: "From the text", "yes": "In the first column", "no": "None"}),
+        ("missing", "&Missing values", {None: "Refuse them", "nan": "Read as NaN", "skip": "Skip their rows"}),
     ],
     FileKind.NPZ: [],
 }
 
 
 def has_options(path: Path) -> bool:
-    return kind_by_suffix(path) in _CHOICES
+    """Whether there is anything to choose. A file with an unknown extension may be text."""
+    return bool(path.name) and (kind_by_suffix(path) or FileKind.TEXT) in _CHOICES
 
 
 class ReadOptionsDialog(Dialog):
@@ -66,6 +83,10 @@ class ReadOptionsDialog(Dialog):
             key = QLineEdit(options.key or "", placeholderText="The input's own name")
             form.addRow("&Array", key)
             self._getters["key"] = lambda: key.text() or None
+        else:
+            encoding = self.boxes["encoding"] = encoding_box(options.encoding)
+            form.addRow("&Encoding", encoding)
+            self._getters["encoding"] = lambda: encoding.currentText().strip() or None
         for field, label, words in _CHOICES[kind]:
             box = self.boxes[field] = QComboBox()
             for value, text in words.items():

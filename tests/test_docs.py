@@ -1,5 +1,6 @@
 """The manual's commands are run, and its links and flags are checked."""
 
+import os
 import re
 import shlex
 import shutil
@@ -54,6 +55,8 @@ def folder(tmp_path, monkeypatch):
     np.savez("all.npz", ids=[[1, 2]], noise=np.ones(4, "f"), image=np.ones((1, 3, 8, 8), "f"))
     np.savez("acoustic-outputs.npz", mel=np.ones(2, "f"))
     Image.new("RGB", (20, 20)).save("cat.jpg")
+    Path("app.py").write_text("import onnxruntime; onnxruntime.InferenceSession('vocoder.onnx')")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("logcat.txt").write_text(ARM_LOGCAT)
     Path("hs_err_pid77.log").write_text("#  SIGSEGV (0xb) at pc=0x00007f31, pid=77, tid=78\n")
 

@@ -9,9 +9,11 @@ QT_SCALE_FACTOR=2 gives them at 200%.
 import argparse
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
+from onnxscope.gui.state.imported_items import ProgramRequest
 from tests.support.downloads import real_model
 from tests.support.driver import Driver
 from tests.support.failures import Case
@@ -72,6 +74,17 @@ def tour(driver, folder):
         commands.actions[name].trigger()
         driver.pause(1)
         yield f"dialog-{name}"
+
+    commands.actions["watch"].trigger()
+    yield "dialog-watch"
+    script = f"import onnxruntime, time\ntime.sleep(3)\nonnxruntime.InferenceSession({str(acoustic)!r})"
+    (folder / "app.py").write_text(script)
+    workspace.imported.watch(ProgramRequest((sys.executable, "app.py"), folder), workspace.limits)
+    driver.pause(2)
+    yield "program-running"
+    driver.waitUntil(lambda: workspace.imported.current.report)
+    driver.wait_until_idle()
+    yield "program"
 
     onnxscope(
         "run", Case("conv-feeds-if").model(folder), "--runtime", python_of("1.22.0"), "--report", folder / "crash.zip"

@@ -55,6 +55,24 @@ def test_the_row_that_nobody_asked_for_does_not_decide_the_verdict():
     assert not api.compare(HEALTHY, setup=setups, repeat=2, rtol=0, atol=0, no_divergence=True).ok
 
 
+def test_compare_tells_what_it_assumed_about_a_table(model_file, tmp_path):
+    (tmp_path / "ids.csv").write_text("0,1,2\n5,6,7\n")
+    model, lines = model_file("g (int64[n, 3] x) => (int64[n, 3] y) { y = Neg (x) }"), []
+    api.compare(model, setup="threads=1", repeat=2, input={"x": tmp_path / "ids.csv"}, progress=lines.append)
+    assert "--header" in lines[0]
+
+
+def test_a_set_is_several_values():
+    assert api.run(CRASHING, disable_optimizer={"SkipLayerNormFusion"}, load_only=True).ok
+
+
+def test_a_file_that_cannot_be_written_does_not_cost_the_verdict(tmp_path):
+    lines = []
+    with pytest.raises(api.UserError):
+        api.run(HEALTHY, dim={"batch": 20}, save_outputs=tmp_path / "o.wav", progress=lines.append)
+    assert "ran it in" in lines[-1]
+
+
 def test_the_jobs_that_need_no_worker(tmp_path):
     assert api.inspect(HEALTHY).inputs[0].name == "image"
     assert api.explain("exit code 139").signal == "SIGSEGV"

@@ -2,7 +2,7 @@
 
 from tests.benchmarks.measure import main
 
-NAMES = ["opening", "running", "comparing", "drawing", "diagnosing", "tracing", "explaining", "reading"]
+NAMES = ["opening", "running", "comparing", "drawing", "diagnosing", "tracing", "watching", "explaining", "reading"]
 
 if __name__ == "__main__":
     main(__package__, NAMES)

@@ -20,7 +20,7 @@ from onnxscope.model.read import read_model
 from onnxscope.process.native import linux
 from onnxscope.trial.session import Session
 if sys.argv[2] == "untraced":
-    linux._ptrace = lambda *_: -1
+    linux.ptrace = lambda *_: -1
 with Session(read_model(sys.argv[1])) as session:
     assert bool(session.load().backtrace) == (sys.argv[2] == "traced")
 """
@@ -40,7 +40,7 @@ def results():
     inputs, traced, untraced = plan.build(plan.first).values, [], []
     for _ in range(ROUNDS):
         traced.append(load_and_run(model, inputs))
-        with patch.object(linux, "_ptrace", lambda *_: -1):
+        with patch.object(linux, "ptrace", lambda *_: -1):
             untraced.append(load_and_run(model, inputs))
     yield Result("a load and ten runs of MiniLM, traced", *median_round(traced, untraced), 1.03)
     with_frames, without = side_by_side(python(CRASH, CRASHING, "traced"), python(CRASH, CRASHING, "untraced"))

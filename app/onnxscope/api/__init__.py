@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from onnxscope.api.reports import history
     from onnxscope.api.runs import run
     from onnxscope.api.runtime_list import providers, runtimes
+    from onnxscope.api.watches import watch
 
 __all__ = [
     "CancelledError",
@@ -40,6 +41,7 @@ __all__ = [
     "replay",
     "run",
     "runtimes",
+    "watch",
 ]
 _MODULES = {
     "compare": "comparisons",
@@ -54,6 +56,7 @@ _MODULES = {
     "replay": "replays",
     "run": "runs",
     "runtimes": "runtime_list",
+    "watch": "watches",
 }
 
 if not TYPE_CHECKING:

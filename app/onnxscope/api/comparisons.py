@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from onnxscope.api.exports import report_parts, write_report
-from onnxscope.api.inputs import files_read, plan_from
+from onnxscope.api.inputs import files_read, plan_from, tell_what_was_read
 from onnxscope.api.inspections import open_with_signature
 from onnxscope.api.keywords import (
     CompareKeywords,
@@ -18,7 +18,7 @@ from onnxscope.api.keywords import (
     stop_of,
     whole_number,
 )
-from onnxscope.api.reports import remember
+from onnxscope.api.reports import keeping_the_verdict, remember
 from onnxscope.api.setups import limits_from, setup_from, setup_keywords
 from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import check_destination
@@ -87,6 +87,7 @@ def compare(
     repeats = None if repeat is None else whole_number("repeat", repeat, 2, 1_000_000)
     method = Method(limits_from(keywords), repeats, tolerance, profile, not no_divergence)
     plan, shared = plan_from(keywords, inspection.model), setup_from({"custom_ops": custom_ops}, keywords)
+    tell_what_was_read(plan, progress)
     setups = []
     for written in [setup] if isinstance(setup, str | Mapping) else setup:
         own = setup_keywords(written) if isinstance(written, str) else written
@@ -96,14 +97,16 @@ def compare(
         shared = setup_from({"runtime": runtime}, keywords, shared)
     with stop.polled():
         state = compare_setups(inspection, plan, setups, shared, method, stop, progress)
-    if export:
-        write_comparison(Path(export), state.comparison)
-    if reports:
-        _write_reports(Path(reports), state.reports, plan.supplied)
-        progress(f"Wrote a report for each setup to {reports}")
+    found = as_json(state.comparison)
+    with keeping_the_verdict(found.summary, progress):
+        if export:
+            write_comparison(Path(export), state.comparison)
+        if reports:
+            _write_reports(Path(reports), state.reports, plan.supplied)
+            progress(f"Wrote a report for each setup to {reports}")
     rows = state.comparison.rows[: state.asked_for]
     ok = bool(rows) and all(row.is_well for row in rows)
-    return CompareResult(**fields_of(as_json(state.comparison)), ok=ok, details=state.comparison)
+    return CompareResult(**fields_of(found), ok=ok, details=state.comparison)
 
 
 def compare_setups(

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Unpack
 
-from onnxscope.api.inputs import files_read, plan_from
+from onnxscope.api.inputs import files_read, plan_from, tell_what_was_read
 from onnxscope.api.inspections import open_with_signature
 from onnxscope.api.keywords import File, Progress, RunKeywords, check_keywords, positive_number, progress_of, stop_of
-from onnxscope.api.reports import check_report, export_if_asked, remember
+from onnxscope.api.reports import check_report, export_if_asked, keeping_the_verdict, remember
 from onnxscope.api.setups import limits_from, runtime_from, setup_from
 from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, check_destination
@@ -47,6 +47,7 @@ def diagnose(
         for name in search.FILES_MADE:
             check_destination(folder / name, *sources)
     plan, stop, progress = plan_from(keywords, inspection.model), stop_of(keywords), progress_of(keywords)
+    tell_what_was_read(plan, progress)
     options = DiagnoseOptions(
         setup=setup_from(keywords, keywords),
         limits=limits_from(keywords),
@@ -62,8 +63,9 @@ def diagnose(
 
     with stop.polled():
         report = diagnose_plan(inspection, plan, options, stop, tell_the_last_trial, progress)
-    export_if_asked(report, plan.supplied, keywords)
     assert report.diagnosis
+    with keeping_the_verdict(report.diagnosis.summary, progress):
+        export_if_asked(report, plan.supplied, keywords)
     return report.diagnosis
 
 

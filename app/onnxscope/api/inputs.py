@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from onnxscope.api.keywords import InputKeywords, whole_number
+from onnxscope.api.keywords import InputKeywords, Progress, whole_number
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
+from onnxscope.base.text import quoted
 from onnxscope.model.graph import Graph, Model
 from onnxscope.model.values import Kind, Value
 from onnxscope.tensors.auto.planner import Plan, Planner
@@ -28,6 +29,12 @@ def plan_from(keywords: InputKeywords, model: Model) -> Plan:
     return Plan(planner, request_from(keywords, planner))
 
 
+def tell_what_was_read(plan: Plan, progress: Progress) -> None:
+    """For a job whose result does not list its inputs: what was assumed about each file, with any warning."""
+    for name, supplied in plan.request.supplied.items():
+        progress(f"Input {quoted(name)}: {supplied.origin}")
+
+
 def request_from(keywords: InputKeywords, planner: Planner) -> Request:
     """What the keywords fix. The plan chooses the rest."""
     graph, whole_set, options = planner.model.graph, keywords.get("inputs"), _read_options(keywords)
@@ -44,7 +51,9 @@ def request_from(keywords: InputKeywords, planner: Planner) -> Request:
         else:
             sources.pop(name, None)
             supplied[name] = Supplied(fit(_as_data(value, declared), declared), "given from Python")
-    dims = {name: whole_number(name, size, 0, 2**40) for name, size in dict(keywords.get("dim") or {}).items()}
+    if not isinstance(sizes := keywords.get("dim") or {}, Mapping):
+        raise UserError("dim is not a mapping.", 'Write dim={"batch": 2}.')
+    dims = {name: whole_number(name, size, 0, 2**40) for name, size in sizes.items()}
     inputs = replace(inputs, sources=sources, dims=inputs.dims | dims)
     if (seed := keywords.get("seed")) is not None:
         inputs = replace(inputs, seed=whole_number("seed", seed, 0, 2**63))

@@ -1,8 +1,10 @@
 """`inspect`, and opening a model for the other jobs."""
 
+import os
 from pathlib import Path
 
 from onnxscope.api.keywords import File
+from onnxscope.base.errors import UserError
 from onnxscope.base.records import fields_of
 from onnxscope.base.stop import StopToken
 from onnxscope.model import inspection
@@ -42,6 +44,8 @@ def check_with_onnx(model: Model, stop: StopToken | None = None) -> list[Finding
 
 def open_model(model: File, encoding: str | None = None) -> Inspection:
     """Starts no worker, so an `.ort` model has no inputs and outputs yet."""
+    if not isinstance(model, str | os.PathLike):
+        raise UserError("The model is not a path.", "Save it to a file first: a worker loads it from there.")
     return inspection.inspect(Path(model), bundled().version, encoding)
 
 

@@ -91,10 +91,14 @@ class RunKeywords(TrialKeywords, ReportKeywords, total=False):
     pass
 
 
+class WatchKeywords(LimitKeywords, ReportKeywords, total=False):
+    pass
+
+
 def check_keywords(given: Mapping[str, object], allowed: Any) -> None:
     """Raise `UserError` for a keyword that the group `allowed` lacks, so that a misspelt one is not ignored."""
     for name in given.keys() - allowed.__optional_keys__:
-        meant = get_close_matches(name, allowed.__optional_keys__, 1)
+        meant = get_close_matches(name, allowed.__optional_keys__, 1, 0.8)
         advice = f"Did you mean {meant[0]}?" if meant else "Keywords are named as the flags."
         raise UserError(f"There is no keyword {name} here.", advice)
 

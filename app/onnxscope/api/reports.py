@@ -1,6 +1,7 @@
 """`history`, and the one place where a report is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, overload
 
@@ -60,6 +61,16 @@ def check_report(keywords: ReportKeywords, *sources: Path) -> None:
         check_destination(Path(path), *sources)
     elif keywords.get("include_model") or keywords.get("include_inputs"):
         raise UserError("--include-model and --include-inputs go with --report.", "Name the report's file.")
+
+
+@contextmanager
+def keeping_the_verdict(verdict: str, progress: Progress) -> Iterator[None]:
+    """Around the writing of files, which comes before the result is shown: if that fails, the verdict is still told."""
+    try:
+        yield
+    except UserError:
+        progress(verdict)
+        raise
 
 
 def export_if_asked(report: Report, supplied: "Mapping[str, Data]", keywords: ReportKeywords) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from onnxscope.api.inspections import open_model
 from onnxscope.api.keywords import File, RunKeywords, check_keywords, progress_of, stop_of, whole_number
-from onnxscope.api.reports import check_report, export_if_asked, remember
+from onnxscope.api.reports import check_report, export_if_asked, keeping_the_verdict, remember
 from onnxscope.api.results import RunResult, run_result
 from onnxscope.api.setups import limits_from, setup_from
 from onnxscope.base.errors import UserError
@@ -71,13 +71,14 @@ def run(
     if (trial.outcome.status, trial.outcome.stage) == (Status.ERROR, Stage.START):
         raise UserError(trial.outcome.message, trial.outcome.advice)
     report = remember(report_of(trial, inspection), trial.supplied, progress)
-    export_if_asked(report, trial.supplied, keywords)
-    if save_outputs and trial.outputs:
-        from onnxscope.tensors.save import save
+    with keeping_the_verdict(report.outcome.message, progress):
+        export_if_asked(report, trial.supplied, keywords)
+        if save_outputs and trial.outputs:
+            from onnxscope.tensors.save import save
 
-        chosen = {name: trial.outputs[name] for name in output or trial.outputs}
-        save(Path(save_outputs), chosen, keywords.get("sample_rate") or plans[0].planner.sample_rate)
-        progress(f"Wrote the outputs to {save_outputs}")
+            chosen = {name: trial.outputs[name] for name in output or trial.outputs}
+            save(Path(save_outputs), chosen, keywords.get("sample_rate") or plans[0].planner.sample_rate)
+            progress(f"Wrote the outputs to {save_outputs}")
     return run_result(report, trial.outputs)
 
 

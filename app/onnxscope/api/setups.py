@@ -1,9 +1,10 @@
 """From the SETUP and LIMITS keywords, or the text of `--setup`, to records."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onnxscope.api.keywords import JobKeywords, LimitKeywords, positive_number, progress_of, stop_of, whole_number
+from onnxscope.api.keywords import JobKeywords, LimitKeywords, positive_number, progress_of, stop_of
 from onnxscope.base.errors import UserError
 from onnxscope.base.records import replace
 from onnxscope.base.units import parse_size
@@ -63,7 +64,7 @@ def limits_from(keywords: LimitKeywords, base: Limits | None = None) -> Limits:
         limits = replace(limits, timeout=positive_number("timeout", timeout))
     if isinstance(memory, str):
         return replace(limits, memory=parse_size(memory))
-    return limits if memory is None else replace(limits, memory=whole_number("memory_limit", memory, 1, 2**100))
+    return limits if memory is None else replace(limits, memory=math.ceil(positive_number("memory_limit", memory)))
 
 
 def _providers(runtime: Runtime, written: Sequence[str], settings: Sequence[str]) -> tuple[Provider, ...]:

@@ -120,5 +120,14 @@ class Timeout(Cause):
         return Words(headline, context.memory, advice)
 
 
+class ProgramFailed(Cause):
+    """A watched program ended badly, and printed no error of ONNX Runtime's that we recognise."""
+
+    exit_code: int
+
+    def words(self, context: Context) -> Words:
+        return Words(f"The program failed with exit code {self.exit_code}.")
+
+
 def _not_memory(context: Context) -> str:
     return f"It was not short of memory: peak {context.peak}, limit {context.limit}."

@@ -94,6 +94,13 @@ def _diagnose(parser: ArgumentParser) -> None:
     _report(parser)
 
 
+def _watch(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="MODEL", help="the model, if the program loads it from memory")
+    _limits(parser, "none", "none")
+    _report(parser)
+    parser.add_argument("program", nargs=argparse.REMAINDER, metavar="-- PROGRAM [ARG...]")
+
+
 def _explain(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("log", metavar="FILE|-", help="a crash log; - reads standard input; or the words themselves, such as 139")
@@ -217,14 +224,14 @@ def _inputs(parser: ArgumentParser) -> None:
     add("--trim-audio", action="store_true", help="cut or pad audio to the input's fixed length")
 
 
-def _limits(parser: ArgumentParser) -> None:
+def _limits(parser: ArgumentParser, timeout: str = "120", memory: str = "what the machine can spare") -> None:
     add = parser.add_argument_group("limits").add_argument
-    add("--timeout", type=_seconds, metavar="SECONDS", help="default: 120")
+    add("--timeout", type=_seconds, metavar="SECONDS", help=f"default: {timeout}")
     add(
         "--memory-limit",
         type=_size,
         metavar="SIZE",
-        help="such as 2G or 512M; default: what the machine can spare",
+        help=f"such as 2G or 512M; default: {memory}",
     )
 
 
@@ -288,6 +295,7 @@ SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "run": ("Load and run a model in an isolated worker, and say how it ended.", _run),
     "compare": ("Run a model under several setups, and compare their results and speed.", _compare),
     "diagnose": ("Find by experiment why a model fails, and what cures it.", _diagnose),
+    "watch": ("Run your own program, and say what it loaded and whose fault a failure is.", _watch),
     "explain": ("Explain a crash log, a backtrace or an exit code from another machine.", _explain),
     "replay": ("Run a report's trial here, and say whether the same thing happens.", _replay),
     "machines": ("Line up reports and logs, and say what the failing machines share.", _machines),

@@ -31,4 +31,7 @@ def flags_of(options: Namespace) -> dict[str, Any]:
 
 def keywords_of(options: Namespace) -> dict[str, Any]:
     """The same, for a job that takes time."""
-    return {**flags_of(options), "progress": progress, "stop": _CtrlC()}
+    flags = flags_of(options)
+    if "dim" in flags:
+        flags["dim"] = dict(flags["dim"])
+    return {**flags, "progress": progress, "stop": _CtrlC()}

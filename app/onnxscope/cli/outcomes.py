@@ -1,14 +1,17 @@
 """Printing a trial."""
 
+import shlex
+
 from onnxscope.base.text import shorten
 from onnxscope.base.units import format_duration, listed
 from onnxscope.causes import ort_log
 from onnxscope.cli.output import print_findings, say, table
 from onnxscope.model.findings import Severity
 from onnxscope.model.values import format_shape
-from onnxscope.report.facts import frame_rows, outcome_facts, stacks
+from onnxscope.report.facts import frame_rows, outcome_facts, program_facts, stacks
 from onnxscope.report.record import Report
 from onnxscope.trial.outcome import Status
+from onnxscope.watch.result import Blame
 
 _LAST_LINES = 8
 
@@ -19,6 +22,10 @@ def print_trial(report: Report) -> None:
     say(f"{outcome.message}\n{outcome.advice}".strip())
     if remedy := report.remedy:
         say(f"To try that, add {remedy.flags}")
+    if report.program and report.program.blame is Blame.MODEL:
+        runtime = report.setup.runtime_in_use.path
+        say(shlex.join(["onnxscope", "diagnose", report.model.path, "--runtime", runtime]))
+    table("Program", program_facts(report))
     table("Outcome", outcome_facts(report))
     feeds = report.feeds or ()
     table("Inputs", [(feed.name, feed.dtype, format_shape(feed.shape), feed.description) for feed in feeds])
@@ -37,5 +44,5 @@ def print_trial(report: Report) -> None:
         print_findings(finding for finding in report.findings if finding.severity is not Severity.NOTE)
     for title, frames in stacks(outcome).items():
         table(title, frame_rows(frames), right=(0,))
-    if outcome.status is Status.CRASH:
+    if outcome.status is Status.CRASH and not report.program:  # A program has printed them itself.
         table("Last log lines", [(shorten(ort_log.split(line)[1], 400),) for line in report.log[-_LAST_LINES:]])

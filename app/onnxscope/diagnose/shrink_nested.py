@@ -33,8 +33,8 @@ def unnested(experiments: Experiments, outer: Reproducer) -> Iterator[tuple[str,
             with tolerating():
                 if step := _one_step(experiments, held, node, position, graphs[0]):
                     yield f"one step of {node.label} in its place", step
-    defined = {(function.domain, function.name) for function in outer.proto.functions}
-    calls = [node.label for node in nodes if (node.domain, node.op_type) in defined]
+    defined = {(function.domain, function.name, function.overload) for function in outer.proto.functions}
+    calls = [node.label for node in nodes if (node.domain, node.op_type, node.overload) in defined]
     if calls and (flat := inlined(experiments.writer, outer.proto, experiments.stop)):
         yield "its functions inlined", Reproducer(flat, outer.inputs, (*outer.taken_from, calls[-1]))
 

@@ -41,6 +41,7 @@ class Commands(QObject):
                 ("open", "&Open…", "Ctrl+O", self.open_files),
                 ("open_folder", "Open a &folder…", "Ctrl+Shift+O", self.open_folder),
                 self.recent,
+                ("watch", "&Watch a program…", "Ctrl+Shift+P", self.watch_a_program),
                 ("explain", "E&xplain a crash…", "Ctrl+Shift+V", self.explain_a_log),
                 ("paste", "Explain the cli&pboard", "Ctrl+V", self.explain_the_clipboard),
                 None,
@@ -75,6 +76,13 @@ class Commands(QObject):
     def reload(self) -> None:
         if self._workspace.current:
             self._workspace.current.read()
+
+    def watch_a_program(self) -> None:
+        from onnxscope.gui.dialogs.watch import WatchDialog
+
+        workspace = self._workspace
+        last = workspace.imported.programs[-1].program if workspace.imported.programs else None
+        WatchDialog(self._window, last, lambda program: workspace.imported.watch(program, workspace.limits)).open()
 
     def explain_a_log(self) -> None:
         from onnxscope.gui.dialogs.paste import PasteDialog
@@ -201,7 +209,7 @@ class Commands(QObject):
             ("close", "close_all"): document or item,
             ("reload",): document,
             ("load",): document and document.inspection and not document.busy,
-            ("stop",): (document and document.busy) or (item and item.replaying),
+            ("stop",): (document and document.busy) or (item and (item.replaying or item.watching)),
             ("export", "details"): document and document.report,
         }
         for names, holds in conditions.items():

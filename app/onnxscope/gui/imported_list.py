@@ -1,4 +1,4 @@
-"""The side list of reports and logs from other machines."""
+"""The side lists of watched programs, and of reports and logs from other machines."""
 
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
@@ -6,19 +6,20 @@ from onnxscope.base.text import printable
 from onnxscope.gui import theme
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.state.imported_items import ImportedItem, ImportedItems
-from onnxscope.gui.state.status_badge import StatusBadge
+from onnxscope.gui.state.status_badge import BY_STATUS, StatusBadge
 from onnxscope.gui.widgets.basics import STRETCH, Label, button, column, row, tooltip
 from onnxscope.gui.widgets.side_list import SideList
 
 
 class ImportedList(QWidget):
-    def __init__(self, imported: ImportedItems, commands: Commands) -> None:
+    def __init__(self, imported: ImportedItems, commands: Commands, *, of_programs: bool = False) -> None:
         super().__init__()
-        self._imported = imported
+        self._imported, self._of_programs = imported, of_programs
         self._shown: list[ImportedItem] = []
-        self.list = SideList("Reports and logs", [commands.actions[name] for name in ("close", "close_all")])
-        paste = button("Paste…", commands.explain_a_log)
-        header = row(Label("Imported", "heading"), STRETCH, paste, margin=(6, 2, 0, 2))
+        title = "Programs" if of_programs else "Imported"
+        self.list = SideList(title, [commands.actions[name] for name in ("close", "close_all")])
+        add = button("Watch…", commands.watch_a_program) if of_programs else button("Paste…", commands.explain_a_log)
+        header = row(Label(title, "heading"), STRETCH, add, margin=(6, 2, 0, 2))
         self.setLayout(column(header, self.list))
         self.list.chosen.connect(lambda position: imported.select(self._shown[position]))
         imported.changed.connect(self._refresh)
@@ -27,7 +28,9 @@ class ImportedList(QWidget):
 
     def _refresh(self) -> None:
         imported = self._imported
-        self._shown = [imported.overview, *imported.items] if len(imported.items) > 1 else list(imported.items)
+        self._shown = imported.programs if self._of_programs else imported.reports_and_logs
+        if len(self._shown) > 1 and not self._of_programs:
+            self._shown.insert(0, imported.overview)
         self.setVisible(bool(self._shown))
         self.list.blockSignals(True)
         while self.list.count() > len(self._shown):
@@ -44,8 +47,12 @@ class ImportedList(QWidget):
         if item is self._imported.overview:
             machines = self._imported.machines
             return StatusBadge("note", "accent", f"{sum(entry.failed for entry in machines)} of {len(machines)} failed")
+        if item.report:
+            return BY_STATUS[item.report.outcome.status]
+        if item.watching:
+            return StatusBadge("busy", "accent", "Watching…")
         if item.problem:
-            return StatusBadge("error", "bad", "Cannot be opened")
+            return StatusBadge("error", "bad", "Did not start" if item.program else "Cannot be opened")
         if not item.machine or item.replaying:
             return StatusBadge("busy", "accent", "Replaying…" if item.replaying else "Reading…")
         word = item.machine.result[:1].upper() + item.machine.result[1:]

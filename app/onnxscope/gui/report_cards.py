@@ -18,7 +18,7 @@ _LABEL_WIDTH = 140
 
 def what_happened(report: Report) -> list[QWidget]:
     outcome = report.outcome
-    cards: list[QWidget] = []
+    cards: list[QWidget] = [facts_card("Program", facts.program_facts(report))] if report.program else []
     if found := report.diagnosis:
         lines = [("Works", f"{entry.description} {entry.cost}") for entry in found.workarounds[:20]]
         lines += [("Not known", words) for words in found.unknowns[:20]]
@@ -42,7 +42,8 @@ def last_log_lines(report: Report) -> list[QWidget]:
 
 
 def setup_and_machine(report: Report) -> list[QWidget]:
-    return [facts_card("Setup", facts.setup_facts(report)), facts_card("Machine", facts.system_facts(report.system))]
+    sections = {"Setup": facts.setup_facts(report), "Machine": facts.system_facts(report.system)}
+    return [facts_card(title, lines) for title, lines in sections.items() if lines]
 
 
 def facts_card(title: str, lines: facts.Facts) -> Card:

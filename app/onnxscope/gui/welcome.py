@@ -32,6 +32,7 @@ class Welcome(QWidget):
         openers = (
             button("Open models…", commands.open_files, primary=True),
             button("Open a folder…", commands.open_folder),
+            button("Watch a program…", commands.watch_a_program, tip="Your own, in any language"),
             button("Explain a crash log…", commands.explain_a_log, tip="From a phone or any other machine"),
         )
         icon = row(STRETCH, IconLabel("drop", "accent", 48), STRETCH)

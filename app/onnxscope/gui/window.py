@@ -50,7 +50,7 @@ class MainWindow(QMainWindow):
             "compare": lazy("pages.compare.page", "ComparePage", ["api.comparisons"]),
             "diagnose": lazy("pages.diagnose.page", "DiagnosePage", ["api.exports", "api.diagnoses"]),
         }
-        self.imported_page = lazy("imported.page", "ImportedPage", ["api.replays"])
+        self.imported_page = lazy("imported.page", "ImportedPage", ["api.replays", "api.exports"])
         self.models = ModelList(workspace, commands)
         self.setup_bar = SetupBar(workspace, commands)
         self.banner = Banner(commands, lambda: self.start_page("diagnose"))
@@ -63,6 +63,7 @@ class MainWindow(QMainWindow):
         self._add_view_actions()
         workspace.changed.connect(self._refresh)
         workspace.graph_wanted.connect(lambda: self.show_page("graph"))
+        workspace.diagnosis_wanted.connect(lambda: self.start_page("diagnose"))
         workspace.open_failed.connect(lambda error: prompts.show_error(self, error))
         self._tabs.currentChanged.connect(self._refresh)
         self._refresh()

@@ -59,14 +59,16 @@ def parts(
     masked = Masker.for_this_machine().record(replace(with_hash(report), model_location=""))
     markdown = render.markdown(masked, model_included=with_model, inputs_included=with_inputs and bool(supplied))
     as_json = json.dumps(json.loads(encode(replace(masked, log=()))), indent=2)  # In ASCII, so without controls.
+    purpose = "Repeats the trial with only numpy and onnxruntime"
+    script = [Part("repro.py", purpose, render.script(masked))] if report.has_script else []
     return [
         Part("report.md", "Ready to paste into ONNX Runtime's bug form", markdown),
         Part("report.html", "The same, with the memory plot, for a browser", render.html(masked)),
         Part("report.json", "The same, for programs", as_json),
-        Part("repro.py", "Repeats the trial with only numpy and onnxruntime", render.script(masked)),
+        *script,
         Part(
             "onnxruntime.log",
-            "All that the worker logged and printed",
+            "All that was logged and printed",
             "".join(f"{printable(line)}\n" for line in masked.log),
         ),
         Part("memory.csv", "The memory samples", _samples(masked.timeline)),
@@ -92,6 +94,8 @@ def suggested_name(report: Report) -> str:
 
 
 def _model_parts(report: Report) -> list[Part]:
+    if not report.has_model:
+        raise UserError("The program opened no model.", "Export without the model.")
     if not report.model_is_unchanged:
         raise UserError(f"{report.model_name} has changed or moved since this trial.", "Export without the model.")
     model = read_model(report.model_path)

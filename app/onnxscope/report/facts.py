@@ -1,5 +1,6 @@
 """A trial as labelled lines, shared by the window, the terminal and the report's pages."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -22,9 +23,10 @@ _MOST_FRAMES = 64
 def outcome_facts(report: "Report") -> Facts:
     outcome = report.outcome
     placement = ", ".join(f"{count:,} on {name}" for name, count in outcome.placement.nodes_by_provider.items())
+    stage = f"{outcome.stage} ({outcome.phase})" if outcome.phase else outcome.stage
     facts = [
         ("Status", outcome.status),
-        ("Stage", f"{outcome.stage} ({outcome.phase})" if outcome.phase else outcome.stage),
+        ("Stage", None if report.program else stage),
         ("Signal", outcome.failure.signal),
         ("Fault", fault_in_words(outcome)),
         ("Signature", outcome.failure.signature),
@@ -44,6 +46,25 @@ def outcome_facts(report: "Report") -> Facts:
         ("Nodes", placement),
         ("Fell back", ", ".join(f"{name} × {count:,}" for name, count in outcome.placement.fallback_operators.items())),
         *((f"{title_of(name)} unused", reason) for name, reason in outcome.placement.unused_providers.items()),
+    ]
+    return [(label, str(value)) for label, value in facts if value]
+
+
+def program_facts(report: "Report") -> Facts:
+    """What a watched program loaded and opened. Nothing for a trial."""
+    program = report.program
+    if not program:
+        return []
+    libraries = filter(None, (program.library, *program.other_libraries))
+    facts = [
+        ("Command", shlex.join(program.command)),
+        ("Exit code", str(report.outcome.failure.exit_code) if report.outcome.failure.exit_code is not None else ""),
+        *(("ONNX Runtime", f"{library.version or 'unknown version'}, {library.path}") for library in libraries),
+        *(("Provider library", path) for path in program.provider_libraries),
+        *(("Model", path) for path in program.models[:20]),
+        ("The model alone", report.isolated.message if report.isolated else ""),
+        ("At fault", program.blame or ""),
+        *(("Note", note) for note in program.notes),
     ]
     return [(label, str(value)) for label, value in facts if value]
 
@@ -89,6 +110,9 @@ def stack_text(frames: Sequence[Frame]) -> str:
 
 
 def setup_facts(report: "Report") -> Facts:
+    """Nothing for a watched program, whose options are not seen."""
+    if report.program:
+        return []
     setup, limits, runtime = report.setup, report.limits, report.setup.runtime_in_use
     return [
         ("ONNX Runtime", report.outcome.runtime.version or "unknown"),
@@ -105,6 +129,8 @@ def setup_facts(report: "Report") -> Facts:
 
 
 def model_facts(report: "Report") -> Facts:
+    if not report.has_model:
+        return []
     digest = report.model_sha256 or "unknown: the file has changed since"
     return [("Name", report.model_name), ("SHA-256", digest), *report.model.facts()]
 

@@ -51,6 +51,6 @@ def lay_out(timeline: Timeline) -> Plot:
         x_ticks=[at(tick, 0, format_duration(tick) if tick else "0") for tick in round_steps(duration)],
         y_ticks=[at(0, tick, format_size(tick) if tick else "0") for tick in size_ticks(ceiling)],
         peak=at(*timeline.peak, f"peak {format_size(timeline.peak[1])}"),
-        limit=at(0, timeline.limit, f"limit {format_size(timeline.limit)}") if timeline.limit < ceiling else None,
+        limit=at(0, timeline.limit, f"limit {format_size(timeline.limit)}") if 0 < timeline.limit < ceiling else None,
         death=None if timeline.died_at is None else at(timeline.died_at, 0),
     )

@@ -30,6 +30,7 @@ from onnxscope.trial.remedy import Remedy, remedy_for
 from onnxscope.trial.run import Trial
 from onnxscope.trial.setup import Limits, Setup
 from onnxscope.trial.wording import with_optimizer_named
+from onnxscope.watch.result import Blame, ProgramRun
 
 FORMAT_VERSION = 1
 LOG_LINES_KEPT = 20_000
@@ -53,9 +54,23 @@ class Report(Record, kw_only=True):
     model_sha256: str | None = None
     findings: tuple[Finding, ...] = ()
     diagnosis: Diagnosis | None = None
+    program: ProgramRun | None = None
+    """For a watched program, whose outcome this then is."""
+    isolated: Outcome | None = None
+    """Of that program's model alone."""
     system: System
     timeline: Timeline
     log: tuple[str, ...] = ()
+
+    @property
+    def has_model(self) -> bool:
+        """False for a watched program that opened none."""
+        return self.model_stamp.size > 0 or not self.program
+
+    @property
+    def has_script(self) -> bool:
+        """Whether the model alone shows what the report is about."""
+        return not self.program or self.program.blame is Blame.MODEL
 
     @property
     def model_name(self) -> str:
@@ -86,18 +101,21 @@ class Report(Record, kw_only=True):
 
 class _StoredReport(Report, kw_only=True):
     outcome: dict[str, Any]  # type: ignore[assignment]
+    isolated: dict[str, Any] | None = None  # type: ignore[assignment]
 
 
 def encode(report: Report) -> bytes:
     """As JSON, in which the outcome is flat."""
-    return stored.to_json({"format_version": FORMAT_VERSION, **fields_of(report), "outcome": flatten(report.outcome)})
+    outcomes = {"outcome": flatten(report.outcome), "isolated": flatten(report.isolated) if report.isolated else None}
+    return stored.to_json({"format_version": FORMAT_VERSION, **fields_of(report), **outcomes})
 
 
 def decode(data: bytes, name: str) -> Report:
     """Raises `UserError`, which names the file `name`, if it is damaged or of a later format."""
     found = stored.decode(data, _StoredReport, FORMAT_VERSION, name)
     try:
-        return Report(**{**fields_of(found), "outcome": outcome_from_json(found.outcome)})
+        isolated = outcome_from_json(found.isolated) if found.isolated else None
+        return Report(**{**fields_of(found), "outcome": outcome_from_json(found.outcome), "isolated": isolated})
     except msgspec.ValidationError as error:
         raise UserError(f"{name} is damaged: {error}.", "Restore it from a copy, or delete it.") from error
 

@@ -62,13 +62,19 @@ def render(template: str, **context: Any) -> str:
 
 def _shared(report: Report) -> dict[str, Any]:
     sections = {
+        "Program": facts.program_facts(report),
         "Outcome": facts.outcome_facts(report),
         "Setup": facts.setup_facts(report),
         "Model": facts.model_facts(report),
         "Machine": facts.system_facts(report.system),
     }
     stacks = {title: facts.stack_text(frames) for title, frames in facts.stacks(report.outcome).items()}
-    return {"report": report, "outcome": report.outcome, "sections": sections, "stacks": stacks}
+    return {
+        "report": report,
+        "outcome": report.outcome,
+        "sections": {title: rows for title, rows in sections.items() if rows},
+        "stacks": stacks,
+    }
 
 
 @cache

@@ -84,6 +84,10 @@ class Replay:
 
     def _checked_model(self) -> Path:
         recorded, path = self._recorded, self._given
+        if not recorded.has_model:
+            raise UserError("The report is of a program that opened no model.", "There is nothing to replay.")
+        if recorded.program:
+            self._differences.append("It was recorded in the reporter's own program, and ran here without it.")
         if path is None:
             if not (own := own_model(self._imported)):
                 problem = f"The report does not hold its model, {quoted(recorded.model_name)}."

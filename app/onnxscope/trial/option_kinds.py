@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -34,7 +34,7 @@ class Option(Record, kw_only=True):
     """In the dialog and in reports. An & marks its shortcut."""
     phrase: str
     """How a setup's title says that it is not the default. {} is the value."""
-    action: str = ""
+    action: str = "setting that option"
     """What a binding must be capable of for a snippet, such as "turning off the arena"."""
     config_key: str = ""
     """The entry of the session configuration that carries it, if one does. It then needs no code of its own."""
@@ -195,6 +195,6 @@ def texts_of(given: object) -> list[str]:
     """What a flag that repeats was given: one value, several, or a mapping, which becomes KEY=VALUE."""
     if isinstance(given, Mapping):
         return [f"{key}={int(value) if isinstance(value, bool) else value}" for key, value in given.items()]
-    if isinstance(given, list | tuple):
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
         return [str(item) for item in given]
     return [] if given is None else [str(given)]

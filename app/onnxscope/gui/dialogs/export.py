@@ -22,6 +22,7 @@ from onnxscope.tensors.data import Data
 
 _PREVIEW_LETTERS = 150_000
 _MASKING = "Your home folder, user name and host name are masked. Nothing is sent anywhere."
+_PROGRAM = "The program's arguments and output are in it, and can hold secrets: read it before you send it."
 
 
 class ExportDialog(Dialog):
@@ -34,8 +35,9 @@ class ExportDialog(Dialog):
         self.files.setFixedWidth(200)
         self._purpose = Label("", "muted", wrap=True)
         self.preview = CodeView("Preview", wrap=True)
-        size = format_size(report.model.file_size + report.model.external_bytes)
+        size = format_size(report.model.total_size)
         self.with_model = QCheckBox(f"Include the &model ({size})")
+        self.with_model.setEnabled(report.has_model)
         self.with_inputs = QCheckBox("Include my &input tensors")
         self.with_inputs.setVisible(bool(supplied))
         self.with_minimal = QCheckBox("Include the minima&l model")
@@ -74,7 +76,7 @@ class ExportDialog(Dialog):
         self.files.clear()
         self.files.addItems([f"{printable(part.name)}\n{format_size(part.size)}" for part in parts])
         self.files.setCurrentRow(position if 0 <= position < len(parts) else 0)
-        self._show_status(_MASKING)
+        self._show_status(f"{_MASKING} {_PROGRAM}" if self._report.program else _MASKING)
         self.save.setFocus()
 
     def _show_part(self, position: int) -> None:

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 from onnxscope.explain.result import Explanation
 from onnxscope.gui.imported.log import LogPage
 from onnxscope.gui.imported.machines import MachinesPage
+from onnxscope.gui.imported.program import ProgramPage
 from onnxscope.gui.imported.report import ReportPage
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.document import Document
@@ -28,8 +29,8 @@ class ImportedPage(Page):
 
     @property
     def is_drawn(self) -> bool:
-        plot_is_drawn = not isinstance(self.content, ReportPage) or self.content.monitor.is_drawn
-        return plot_is_drawn and all(item.is_read for item in self._imported.items)
+        plot_is_drawn = not isinstance(self.content, ReportPage | ProgramPage) or self.content.monitor.is_drawn
+        return plot_is_drawn and all(item.is_read for item in self._imported.reports_and_logs)
 
     def show_document(self, document: Document) -> None:
         self._refresh()
@@ -47,10 +48,14 @@ class ImportedPage(Page):
             pass_drops_up(self.content)
         elif isinstance(self.content, ReportPage):
             self.content.show_replay()
+        elif isinstance(self.content, ProgramPage):
+            self.content.show_status()
 
     def _content_for(self, item: ImportedItem) -> QWidget:
         if item is self._imported.overview:
             return MachinesPage(self._imported)
+        if item.program and not item.problem:
+            return ProgramPage(item, self._workspace)
         if isinstance(item.content, Explanation):
             return LogPage(item.content, self._workspace)
         if item.content:

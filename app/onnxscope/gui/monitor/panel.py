@@ -12,7 +12,7 @@ from onnxscope.gui.state.jobs import import_then
 from onnxscope.gui.state.status_badge import BY_STATUS
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, column, panel, row
 from onnxscope.gui.widgets.drops import pass_drops_up
-from onnxscope.trial.recording import Recording
+from onnxscope.trial.recording import Recording, Timeline
 
 if TYPE_CHECKING:
     from onnxscope.gui.monitor.memory_plot import MemoryPlot
@@ -59,11 +59,16 @@ class MonitorPanel(QSplitter):
         self._document, self._recording = document, recording
         self._timer.start(_REFRESH_MS)
 
+    def follow_recording(self, recording: Recording) -> None:
+        """That of a running program, which has no document."""
+        self._recording = recording
+        self._timer.start()
+
     def show_report(self, report: "Report") -> None:
         """A trial that is over, in place of following one."""
         self._report, timeline = report, report.timeline
         self.log.append(report.log)
-        self._figures.setText(f"peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
+        self._figures.setText(_peak_and_limit(timeline))
 
     def _add_plot(self) -> None:
         from onnxscope.gui.monitor.memory_plot import MemoryPlot  # Late: pyqtgraph pauses the window.
@@ -77,24 +82,29 @@ class MonitorPanel(QSplitter):
         document, recording = self._document, self._recording
         if self._report and self.plot:
             self.plot.show_timeline(self._report.timeline, _ending(self._report))
-        if not document or not recording:
+        if not recording:
             self._timer.stop()
             return
         lines, self._log_position = recording.log_since(self._log_position, _LINES_A_REFRESH)
         if lines:
             self.log.append(lines)
-        elif not document.busy or document.waiting:
+        elif document and (not document.busy or document.waiting):
             self._timer.stop()
-        session = document.session
-        timed = document.busy and session and session.runs_done
+        session = document.session if document else None
+        timed = document and document.busy and session and session.runs_done
         self._timer.setInterval(_REFRESH_WHILE_TIMING_MS if timed else _REFRESH_MS)
         timeline = recording.timeline()
         if timeline.samples:
-            is_live = session is not None and (document.busy or session.ready)
+            is_live = not document or (session is not None and (document.busy or session.ready))
             now = f"now {format_size(timeline.samples[-1][1])}, " if is_live else ""
-            self._figures.setText(f"{now}peak {format_size(timeline.peak[1])}, limit {format_size(timeline.limit)}")
+            self._figures.setText(now + _peak_and_limit(timeline))
         if self.plot:
-            self.plot.show_timeline(timeline, _ending(document.report) if document.report else "")
+            self.plot.show_timeline(timeline, _ending(document.report) if document and document.report else "")
+
+
+def _peak_and_limit(timeline: Timeline) -> str:
+    peak = f"peak {format_size(timeline.peak[1])}"
+    return f"{peak}, limit {format_size(timeline.limit)}" if timeline.limit else peak
 
 
 def _ending(report: "Report") -> str:

@@ -1,4 +1,4 @@
-"""The reports and logs that came from other machines, and which of them is shown."""
+"""What the side list holds beside models: reports and logs from other machines, and watched programs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,20 +8,33 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject, Signal
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
-from onnxscope.gui.state.jobs import Job, JobCancelledError, JobQueue, is_active
+from onnxscope.base.text import shorten
+from onnxscope.gui.state.jobs import Job, JobCancelledError, JobQueue, Schedule, is_active
 from onnxscope.report.incoming import read_report_or_log
+from onnxscope.trial.recording import Recording
+from onnxscope.trial.setup import Limits
 
 # The launch cannot wait for the code that reads them, so that is imported where it is used.
 if TYPE_CHECKING:
     from onnxscope.explain.result import Explanation
     from onnxscope.report.machines import MachineRow
     from onnxscope.report.opening import ImportedReport
+    from onnxscope.report.record import Report
     from onnxscope.report.replay import Replayed
 
 
+class ProgramRequest(Record):
+    """A program that the user wants watched."""
+
+    command: tuple[str, ...]
+    folder: Path | None = None
+    model: Path | None = None
+
+
 class ImportedItem:
-    """One report or log. `path` is None for pasted text."""
+    """One report, log or program. `path` is None for pasted text."""
 
     def __init__(self, name: str, path: Path | None) -> None:
         self.name, self.path = name, path
@@ -30,7 +43,16 @@ class ImportedItem:
         self.problem: UserError | None = None
         self.replayed: Replayed | UserError | None = None
         self.job: Job[Any] | None = None
-        """Reading it, and later a replay."""
+        """Reading or watching it, and later a replay."""
+        self.program: ProgramRequest | None = None
+        self.recording = Recording()
+        self.report: Report | None = None
+        """Of the program, once it has ended."""
+        self.status = ""
+
+    @property
+    def watching(self) -> bool:
+        return self.program is not None and is_active(self.job)
 
     @property
     def replaying(self) -> bool:
@@ -38,7 +60,7 @@ class ImportedItem:
 
     @property
     def is_read(self) -> bool:
-        return bool(self.content or self.problem)
+        return bool(self.content or self.problem or self.report)
 
     @property
     def checks_models(self) -> bool:
@@ -64,6 +86,14 @@ class ImportedItems(QObject):
         self._processes, self._reader, self._pasted = processes, JobQueue(), 0
 
     @property
+    def reports_and_logs(self) -> list[ImportedItem]:
+        return [item for item in self.items if not item.program]
+
+    @property
+    def programs(self) -> list[ImportedItem]:
+        return [item for item in self.items if item.program]
+
+    @property
     def machines(self) -> "list[MachineRow]":
         return [item.machine for item in self.items if item.machine]
 
@@ -83,16 +113,42 @@ class ImportedItems(QObject):
         self._add(ImportedItem(f"Pasted log {self._pasted}", None), partial(_explain, text))
         self.select(self.items[-1])
 
+    def watch(self, program: ProgramRequest, limits: Limits) -> None:
+        """Run the user's program. `limits` gives only the memory limit: a program has no timeout."""
+
+        def show_status(status: str) -> None:
+            item.status = status
+            self.changed.emit()
+
+        def finish(result: "Report | UserError") -> None:
+            if isinstance(result, UserError):
+                item.problem = result
+            else:
+                item.report = result
+            self.changed.emit()
+
+        def work(job: Job[Any]) -> "Report":
+            from onnxscope.api.watches import Launch, watch_program
+
+            launch, own_limits = Launch(command=program.command, folder=program.folder), Limits(0, limits.memory)
+            return watch_program(launch, program.model, own_limits, item.recording, job.stop, job.progress(show_status))
+
+        item = ImportedItem(shorten(" ".join([Path(program.command[0]).name, *program.command[1:]]), 60), None)
+        item.program = program
+        item.job = self._processes.submit(Job(self, work, finish), Schedule.PROGRAM, self.changed.emit)
+        self.items.append(item)
+        self.select(item)
+
     def select(self, item: ImportedItem | None) -> None:
         if item is not self.current:
             self.current = item
             self.changed.emit()
 
     def close(self, item: ImportedItem) -> None:
-        for closed in list(self.items) if item is self.overview else [item]:
+        for closed in self.reports_and_logs if item is self.overview else [item]:
             closed.stop()
             self.items.remove(closed)
-        if self.current is item or (self.current is self.overview and len(self.items) < 2):
+        if self.current is item or (self.current is self.overview and len(self.reports_and_logs) < 2):
             self.current = self.items[-1] if self.items else None
         self.changed.emit()
 

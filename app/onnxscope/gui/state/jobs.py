@@ -170,6 +170,8 @@ class Schedule(Enum):
     """No other `SERIAL` job."""
     INSTALL = auto()
     """No other `INSTALL` job."""
+    PROGRAM = auto()
+    """Anything but a `TIMED` job, which waits for it."""
     RESTARTABLE = auto()
     """Anything but a `TIMED` job, for which it is stopped, to start again afterwards."""
 
@@ -217,7 +219,7 @@ class JobQueue(QObject):
         for other, (schedule, _) in self._jobs.items():
             if other is job:
                 return
-            if Schedule.TIMED in (own, schedule) or (own is schedule and own is not Schedule.RESTARTABLE):
+            if Schedule.TIMED in (own, schedule) or (own is schedule and own in (Schedule.SERIAL, Schedule.INSTALL)):
                 yield other
 
     def _advance(self) -> None:

@@ -20,12 +20,17 @@ class RuntimeList(QObject):
 
     def __init__(self, parent: QObject, processes: JobQueue) -> None:
         super().__init__(parent)
-        self.runtimes, self.status, self._processes = [bundled()], "", processes
+        self._listed, self.status, self._processes = [bundled()], "", processes
+        self._included: list[Runtime] = []
         self.problem: UserError | None = None
         self._providers: dict[Runtime, list[ProviderState] | UserError] = {}
         self._probes: dict[Runtime, Job[list[ProviderState]]] = {}
         self._change: Job[tuple[str, list[Runtime]]] | None = None
         self.refresh()
+
+    @property
+    def runtimes(self) -> list[Runtime]:
+        return list(dict.fromkeys([*self._listed, *self._included]))
 
     @property
     def working(self) -> bool:
@@ -36,6 +41,11 @@ class RuntimeList(QObject):
     def waiting(self) -> bool:
         """Whether a probe, or a change to the list, has to wait for another job."""
         return any(self._processes.is_waiting(job) for job in (self._change, *self._probes.values()))
+
+    def include(self, runtime: Runtime) -> None:
+        """Offer a watched program's runtime, until the window closes."""
+        self._included.append(runtime)
+        self.changed.emit()
 
     def refresh(self) -> None:
         Job(self, lambda _: registry.known(), self._on_listed).start()
@@ -62,6 +72,7 @@ class RuntimeList(QObject):
         self._start(f"Looking at {written}…", lambda job: _add(written, plugins, job.stop, job.progress(show)))
 
     def remove(self, runtime: Runtime) -> None:
+        self._included = [entry for entry in self._included if entry != runtime]
         self._start(f"Removing {runtime.title}…", lambda _: _remove(runtime))
 
     def cancel(self) -> None:
@@ -75,7 +86,7 @@ class RuntimeList(QObject):
             elif isinstance(result, UserError):
                 self.status, self.problem = "", result
             else:
-                self.status, self.runtimes = result
+                self.status, self._listed = result
             self.changed.emit()
 
         job = Job(self, lambda job: (work(job), registry.known()), finish)
@@ -88,7 +99,7 @@ class RuntimeList(QObject):
 
     def _on_listed(self, runtimes: list[Runtime] | UserError) -> None:
         if not isinstance(runtimes, UserError):
-            self.runtimes = runtimes
+            self._listed = runtimes
             self.changed.emit()
 
 

@@ -34,6 +34,7 @@ class Workspace(QObject):
     """The selection, the selected model or the setup has changed."""
     open_failed = Signal(UserError)
     graph_wanted = Signal()
+    diagnosis_wanted = Signal()
 
     def __init__(self, *, autoload: bool = True, check: bool = True) -> None:
         super().__init__()
@@ -42,6 +43,7 @@ class Workspace(QObject):
         self.setup, self.limits = Setup(), Limits()
         self.searches = 0
         self._selected_in_series = False
+        self._to_diagnose: Document | None = None
         self.processes = JobQueue()
         """Every job that starts a worker or any other child process, so that none overlaps a timed run."""
         self.stores = JobQueue()
@@ -74,6 +76,8 @@ class Workspace(QObject):
         if document is self.current:
             return
         previous, self.current = self.current, document
+        if document is not self._to_diagnose:
+            self._to_diagnose = None
         if previous and not previous.in_series:
             previous.release()
         if document and document.unread:
@@ -90,7 +94,8 @@ class Workspace(QObject):
         self._read_next()
 
     def close_all(self) -> None:
-        self.imported.close(self.imported.overview)
+        for item in (self.imported.overview, *self.imported.programs):
+            self.imported.close(item)
         self.select(None)
         documents, self.documents = self.documents, []
         for document in documents:
@@ -111,6 +116,16 @@ class Workspace(QObject):
             self.imported.select(None)
             self.graph_wanted.emit()
             self.changed.emit()
+
+    def diagnose(self, path: Path, setup: Setup) -> None:
+        """Open a model under another setup, and diagnose it once it has been loaded."""
+        self.runtime_list.include(setup.runtime_in_use)
+        self.setup = setup
+        document = next((entry for entry in self.documents if entry.path == path), None) or self._add(path)
+        document.read()
+        self._to_diagnose = document
+        self.select(document)
+        self.imported.select(None)
 
     def configure(self, setup: Setup, limits: Limits) -> None:
         self.setup, self.limits = setup, limits
@@ -176,6 +191,9 @@ class Workspace(QObject):
             if self._selected_in_series and not self.current.in_series:
                 self._selected_in_series = False
                 QTimer.singleShot(0, self, self._start_on_current)
+            if self.current is self._to_diagnose and self.current.inspection and not self.current.busy:
+                self._to_diagnose = None
+                self.diagnosis_wanted.emit()
             self.changed.emit()
 
     def _on_read(self) -> None:

@@ -26,8 +26,12 @@ def portable_skeleton(model: Model) -> bytes:
 
 def tensors_in_model(proto: "pb.ModelProto") -> list[tuple["pb.TensorProto", bool]]:
     """Each tensor, and whether the checker reads its data."""
-    in_functions = (entry for function in proto.functions for entry in _node_tensors(function.node))
-    return [*_graph_tensors(proto.graph), *in_functions]
+    found = list(_graph_tensors(proto.graph))
+    for function in proto.functions:
+        found += [*_node_tensors(function.node), *_attribute_tensors(function.attribute_proto)]
+    for training in proto.training_info:
+        found += [*_graph_tensors(training.initialization), *_graph_tensors(training.algorithm)]
+    return found
 
 
 def size_elsewhere(proto: "pb.ModelProto") -> int:
@@ -63,12 +67,15 @@ def _graph_tensors(graph: "pb.GraphProto") -> Iterator[tuple["pb.TensorProto", b
 
 
 def _node_tensors(nodes: Iterable["pb.NodeProto"]) -> Iterator[tuple["pb.TensorProto", bool]]:
-    for node in nodes:
-        for attribute in node.attribute:
-            if attribute.type in _PLAIN_ATTRIBUTES:
-                continue
-            yield from ((tensor, False) for tensor in (attribute.t, *attribute.tensors))
-            for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
-                yield from ((sparse.values, False), (sparse.indices, True))
-            for graph in (attribute.g, *attribute.graphs):
-                yield from _graph_tensors(graph)
+    return _attribute_tensors(attribute for node in nodes for attribute in node.attribute)
+
+
+def _attribute_tensors(attributes: Iterable["pb.AttributeProto"]) -> Iterator[tuple["pb.TensorProto", bool]]:
+    for attribute in attributes:
+        if attribute.type in _PLAIN_ATTRIBUTES:
+            continue
+        yield from ((tensor, False) for tensor in (attribute.t, *attribute.tensors))
+        for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
+            yield from ((sparse.values, False), (sparse.indices, True))
+        for graph in (attribute.g, *attribute.graphs):
+            yield from _graph_tensors(graph)

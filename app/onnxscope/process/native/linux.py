@@ -15,18 +15,26 @@ from onnxscope.process.frames import Frame
 from onnxscope.process.native.fault import Fault
 from onnxscope.process.native.snapshot import MACHINE, Signal, Snapshot, take_snapshot
 
-_CONT, _GET_SIGNAL, _GET_REGISTERS, _SEIZE, _LISTEN = 7, 0x4202, 0x4204, 0x4206, 0x4208
-_TRACE_THREADS, _TRACE_EXIT, _KILL_WITH_TRACER = 0x8, 0x40, 0x100000
-_EVENT_EXIT, _EVENT_STOP = 6, 128
-_WAIT_ALL, _ONLY_THIS_THREAD_S = 0x40000000, 0x20000000
+CONTINUE, _GET_SIGNAL, _GET_REGISTERS, SEIZE, LISTEN = 7, 0x4202, 0x4204, 0x4206, 0x4208
+_TRACE_THREADS, TRACE_EXIT, KILL_WITH_TRACER = 0x8, 0x40, 0x100000
+EVENT_EXIT, EVENT_STOP = 6, 128
+WAIT_FOR_OUR_TRACEES = 0x40000000 | 0x20000000  # __WALL and __WNOTHREAD
 _GENERAL_REGISTERS = 1
-_FATAL = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGTRAP, signal.SIGSYS}
+FATAL_SIGNALS = {
+    signal.SIGSEGV,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGILL,
+    signal.SIGABRT,
+    signal.SIGTRAP,
+    signal.SIGSYS,
+}
 # Harmless if it should ever be delivered, yet it stops a traced thread.
 _SAMPLING = signal.SIGURG
 
-_ptrace = ctypes.CDLL(None, use_errno=True).ptrace
-_ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
-_ptrace.restype = ctypes.c_long
+ptrace = ctypes.CDLL(None, use_errno=True).ptrace
+ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
+ptrace.restype = ctypes.c_long
 
 
 class _Caught(Record):
@@ -43,30 +51,30 @@ class Tracer:
         self._pid = pid
         self._caught: dict[int, _Caught] = {}
         self._samples: queue.SimpleQueue[Snapshot | None] = queue.SimpleQueue()
-        refused = _ptrace(_SEIZE, pid, None, _TRACE_THREADS | _TRACE_EXIT | _KILL_WITH_TRACER) < 0
+        refused = ptrace(SEIZE, pid, None, _TRACE_THREADS | TRACE_EXIT | KILL_WITH_TRACER) < 0
         self.why_no_frames = "" if MACHINE else "This processor is not supported."
         if refused:
-            self.why_no_frames = _why_refused()
+            self.why_no_frames = why_refused()
 
     def wait(self, before_exit: Callable[[], object]) -> int:
         """The exit code, as from `Popen.wait`. Where tracing is forbidden, `before_exit` is not called."""
         while True:
-            thread, status = os.waitpid(-1, _WAIT_ALL | _ONLY_THIS_THREAD_S)
+            thread, status = os.waitpid(-1, WAIT_FOR_OUR_TRACEES)
             if not os.WIFSTOPPED(status):
                 if thread == self._pid:
                     return os.waitstatus_to_exitcode(status)
                 continue
             event, number = status >> 16, os.WSTOPSIG(status)
-            if event == _EVENT_EXIT and thread == self._pid:
+            if event == EVENT_EXIT and thread == self._pid:
                 before_exit()
-            elif not event and number in _FATAL:
+            elif not event and number in FATAL_SIGNALS:
                 self._catch(thread)
             elif not event and number == _SAMPLING:
-                self._samples.put(_snapshot(thread))
-            if event == _EVENT_STOP and number != signal.SIGTRAP:
-                _ptrace(_LISTEN, thread, None, 0)
+                self._samples.put(snapshot_of(thread))
+            if event == EVENT_STOP and number != signal.SIGTRAP:
+                ptrace(LISTEN, thread, None, 0)
             else:
-                _ptrace(_CONT, thread, None, 0 if event or number == _SAMPLING else number)
+                ptrace(CONTINUE, thread, None, 0 if event or number == _SAMPLING else number)
 
     def fault(self, exit_status: ExitStatus) -> Fault:
         if not (caught := self._caught.get(-exit_status.exit_code)):
@@ -90,28 +98,33 @@ class Tracer:
         return frames_of(snapshot) if snapshot else ()
 
     def _catch(self, thread: int) -> None:
-        information = ctypes.create_string_buffer(128)
-        if _ptrace(_GET_SIGNAL, thread, None, information) < 0:
+        received, now = signal_of(thread), time.monotonic()
+        if not received:
             return
-        received, now = Signal.of(information.raw), time.monotonic()
         # A handler that prints and dies sends the signal again, and other threads may run into the same fault. But
         # an earlier signal that the thread has survived was no crash: libraries probe the CPU that way.
         earlier = self._caught.get(received.number)
         is_a_repeat = earlier and now - earlier.time < 1 and (not received.is_a_fault or thread != earlier.thread)
-        if not is_a_repeat and (snapshot := _snapshot(thread)):
+        if not is_a_repeat and (snapshot := snapshot_of(thread)):
             self._caught[received.number] = _Caught(thread, now, received, snapshot)
 
 
-def _snapshot(thread: int) -> Snapshot | None:
+def signal_of(thread: int) -> Signal | None:
+    """The signal at which a traced thread has stopped."""
+    information = ctypes.create_string_buffer(128)
+    return None if ptrace(_GET_SIGNAL, thread, None, information) < 0 else Signal.of(information.raw)
+
+
+def snapshot_of(thread: int) -> Snapshot | None:
     registers = ctypes.create_string_buffer(512)
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(registers), len(registers))
     with suppress(OSError):
-        if MACHINE and _ptrace(_GET_REGISTERS, thread, _GENERAL_REGISTERS, vector) == 0:
+        if MACHINE and ptrace(_GET_REGISTERS, thread, _GENERAL_REGISTERS, vector) == 0:
             return take_snapshot(thread, registers.raw)
     return None
 
 
-def _why_refused() -> str:
+def why_refused() -> str:
     reason = os.strerror(ctypes.get_errno())
     with suppress(OSError, ValueError):
         if (scope := int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())) > 1:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 
+from onnxscope.base.errors import UserError
 from onnxscope.base.files import reading
 from onnxscope.model.values import Value, format_shape
 from onnxscope.tensors.data import Array
@@ -31,6 +31,11 @@ def read_audio(path: Path, declared: Value, options: ReadOptions, model_rate: in
     if not options.keep_channels:
         samples = samples.mean(axis=1, keepdims=True)
     if rate != recorded_rate:
+        try:
+            import soxr  # It has no wheel for Windows on Arm.
+        except ImportError as error:
+            problem = f"This audio is at {recorded_rate} Hz, and resampling it needs the package soxr."
+            raise UserError(problem, f"Install it, or save the audio at {rate} Hz.") from error
         samples = soxr.resample(samples, recorded_rate, rate)
     channels = samples.shape[1]
     if options.trim_audio and (length := _fixed_length(declared, channels)):

@@ -1,6 +1,7 @@
 import pytest
 
-from onnxscope.causes.known_faults import entries
+from onnxscope.causes.blame import Where
+from onnxscope.causes.known_faults import Symptoms, entries, known_faults
 from onnxscope.explain.reading import explain_text
 
 
@@ -50,3 +51,16 @@ def test_a_fault_is_named_as_surely_as_the_log_allows(text, expected):
 
 def test_each_fault_has_a_source_and_a_next_step():
     assert all(entry.source.startswith("https://") and entry.advice for entry in entries())
+
+
+@pytest.mark.parametrize(
+    ("error", "names"),
+    [
+        ("Attempt to use DefaultLogger but none has been registered", []),
+        ("onnxruntime.so: cannot enable executable stack", []),
+        ("Status Message: CUDA error cudaErrorNoKernelImageForDevice", ["gpu-architecture"]),
+    ],
+)
+def test_a_trial_is_not_held_against_the_faults_of_a_program(error, names):
+    facts = {"signal": None, "architecture": "x86_64", "os": "Linux", "stage": None, "runtime_version": "1.22.0"}
+    assert [fault.name for fault in known_faults(Symptoms(**facts, where=Where.UNKNOWN, text=error))] == names

@@ -10,9 +10,10 @@ from onnxscope.api.keywords import File
 from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import absolute
 from onnxscope.base.records import Record, fields_of
-from onnxscope.explain.model_check import Offer, check_model, save_rewrite
+from onnxscope.explain.model_check import Offer, check_model, held_against_log, save_rewrite
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text
 from onnxscope.explain.result import Explanation
+from onnxscope.model.graph import Model
 from onnxscope.model.read import read_model
 from onnxscope.report.incoming import read_report_or_log
 from onnxscope.report.machines import MachineRow, machine_of, what_the_failing_share
@@ -32,6 +33,8 @@ class ExplainResult(Explanation, kw_only=True):
     """What a log comes to."""
 
     offers: tuple[SavedOffer, ...]
+    model_findings: tuple[str, ...]
+    """Whether the model has the IR version or the opset that the log names."""
 
 
 class MachinesResult(Record):
@@ -56,8 +59,11 @@ def explain(
         explanation = _file_or_words(log, encoding)
     else:
         explanation = explain_stream(log, encoding=encoding)
-    offers = _offers(explanation, Path(model), Path(out) if out else None) if model else ()
-    return ExplainResult(**fields_of(explanation), offers=offers)
+    if not model:
+        return ExplainResult(**fields_of(explanation), offers=(), model_findings=())
+    opened = read_model(Path(model))
+    offers = _offers(explanation, opened, Path(out) if out else None)
+    return ExplainResult(**fields_of(explanation), offers=offers, model_findings=held_against_log(explanation, opened))
 
 
 def machines(files: Sequence[File], *, encoding: str | None = None) -> MachinesResult:
@@ -82,8 +88,8 @@ def _file_or_words(argument: str, encoding: str | None) -> Explanation:
     return explanation
 
 
-def _offers(explanation: Explanation, path: Path, folder: Path | None) -> tuple[SavedOffer, ...]:
-    model, offers = read_model(path), []
+def _offers(explanation: Explanation, model: Model, folder: Path | None) -> tuple[SavedOffer, ...]:
+    offers = []
     for offer in check_model(explanation, model):
         if folder:
             try:

@@ -10,6 +10,10 @@ from onnxscope.base.files import resource
 from onnxscope.base.records import Record
 from onnxscope.causes.blame import Where
 from onnxscope.causes.cause import Stage
+from onnxscope.causes.steps import Step
+
+_OF_A_PROGRAM = (Step.LIBRARY, Step.ENVIRONMENT, Step.EXIT)
+"""Our worker takes these steps in its own way, so the advice for a user's program does not fit a trial."""
 
 
 class Confidence(StrEnum):
@@ -24,6 +28,8 @@ class KnownFault(Record):
     advice: tuple[str, ...]
     source: str
     confidence: Confidence
+    step: Step | None = None
+    harmless: bool = False
 
 
 class Symptoms(Record, kw_only=True):
@@ -38,6 +44,8 @@ class Symptoms(Record, kw_only=True):
     where: Where
     text: str
     """The log around the failure, with the error and the frames' symbols."""
+    message: str | None = None
+    """The one message to explain, where `text` may hold those of other failures too. None for a trial."""
 
 
 class Entry(Record, forbid_unknown_fields=True):
@@ -53,10 +61,14 @@ class Entry(Record, forbid_unknown_fields=True):
     since: str | None = None
     before: str | None = None
     doubtful_since: str | None = None
+    message: str | None = None
     needs: str | None = None
     excludes: str | None = None
     confirms: str | None = None
     release_confirms: bool = False
+    doubtful: bool = False
+    step: Step | None = None
+    harmless: bool = False
 
 
 @cache
@@ -66,17 +78,22 @@ def entries() -> tuple[Entry, ...]:
 
 def known_faults(seen: Symptoms) -> tuple[KnownFault, ...]:
     """The likely ones or, without any, the possible ones."""
-    found = [
-        KnownFault(entry.name, entry.title, entry.cause, entry.advice, entry.source, confidence)
-        for entry in entries()
-        if (confidence := _match(entry, seen))
-    ]
+    found = [_fault(entry, confidence) for entry in entries() if (confidence := _match(entry, seen))]
     likely = tuple(fault for fault in found if fault.confidence is Confidence.LIKELY)
     return likely or tuple(found)
 
 
+def _fault(entry: Entry, confidence: Confidence) -> KnownFault:
+    words = (entry.title, entry.cause, entry.advice, entry.source)
+    return KnownFault(entry.name, *words, confidence, entry.step, entry.harmless)
+
+
 def _match(entry: Entry, seen: Symptoms) -> Confidence | None:
     text = seen.text
+    if seen.message is None and entry.step in _OF_A_PROGRAM:
+        return None
+    if entry.message and not re.search(entry.message, text if seen.message is None else seen.message):
+        return None
     # Some consoles leave the signal out. Then the place, the architecture and the stage must all agree.
     fits_unsignalled = not seen.signal and seen.where is Where.RUNTIME and entry.stage and entry.stage == seen.stage
     is_same_crash = (entry.signal == seen.signal or fits_unsignalled) and seen.where in (Where.RUNTIME, Where.UNKNOWN)
@@ -87,7 +104,7 @@ def _match(entry: Entry, seen: Symptoms) -> Confidence | None:
     pairs = ((entry.architecture, seen.architecture), (entry.os, seen.os), (entry.stage, seen.stage))
     if any(wanted and told and wanted != told for wanted, told in pairs) or not _in_range(entry, seen.runtime_version):
         return None
-    confirmed = bool(entry.confirms and re.search(entry.confirms, text))
+    confirmed = bool(re.search(entry.confirms, text) if entry.confirms else entry.message) and not entry.doubtful
     if entry.architecture and not seen.architecture:
         return Confidence.POSSIBLE if confirmed else None
     if entry.doubtful_since and _numbers(seen.runtime_version or "0") >= _numbers(entry.doubtful_since):

@@ -109,7 +109,7 @@ class ModelTooNew(OrtError):
 
 class UnknownOperator(OrtError):
     operator: str
-    pattern = r"(?P<operator>[^\s(]{1,200})(?:\(-?\d+\))? is not a registered function/op"
+    pattern = r"(?<![^\s(])(?P<operator>[^\s(]{1,200})(?:\(-?\d+\))? is not a registered function/op"
     meaning_template = "it does not know the operator {operator}"
     advice_template = "Give the library that implements this operator, in Options or with --custom-ops."
     is_conclusive = True

@@ -15,10 +15,12 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|Load model from .*? failed:\s*"
     r"|Exception during (?:initialization|loading): "
+    # Where DirectML threw, and the machine that CUDA failed on.
+    r"|(?<!\S)\S+\.(?:cpp|h)\(\d+\)\S+ \(caller: \w+\) \w+\(\d+\) tid\(\w+\) | ; GPU=.*?(?= ; expr=|$)"
     # A source location, and the C++ signature that may follow it.
-    r"|(?:[A-Za-z]:)?[\w./\\-]*\.(?:cc|cpp|h|cu):\d+ "
+    r"|(?:\b[A-Za-z]:)?(?<![\w./\\-])[\w./\\-]*\.(?:cc|cpp|h|cu):\d+ "
     r"(?:(?:[\w:<>,*&{}~ ]|\(anonymous namespace\))*::[\w~<>=]+\((?:[^()]|\([^()]*\))*\)(?:::<.*?>)?(?: const)?"
-    r"(?: \[with .*?\])? |\w+(?:\(\))? )?",
+    r"(?: \[with .*?\])? |\w+(?:::\w+)*(?:\(\))? )?",
 )
 _NODE = re.compile(r"Name:'(.+?)'|in node \((.+?)\)|Node \((.+?)\)|node with name '(.+?)'")
 _KERNEL = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status Message: ", re.DOTALL)
@@ -26,10 +28,11 @@ _SOURCE_LINE = re.compile(r"\S{1,400}\.(?:cc|cpp|h|cu):\d+")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,7}(?![\w.]\w)")
 _AT_LOAD = re.compile(
     r"Load model from|Exception during (?:initialization|loading)|Could not find an implementation|invalid model"
-    r"|INVALID_(?:GRAPH|PROTOBUF)|NO_SUCHFILE|Failed to (?:load model|find op_id)"
+    r"|INVALID_(?:GRAPH|PROTOBUF)|NO_SUCHFILE|Can't create a session|Failed to (?:load model|find op_id)"
 )
 _AT_RUN = re.compile(
     r"while running \w++ node|Got invalid dimensions|Invalid (?:rank for input|Feed Input)|input data type"
+    r"|call OrtRun"
 )
 
 

@@ -28,7 +28,7 @@ def main(options: Namespace) -> int:
         return 0
     _show(result)
     if options.model:
-        _show_offers(result.offers)
+        _show_model(result.model_findings, result.offers)
     return 0
 
 
@@ -45,8 +45,9 @@ def _show(explanation: Explanation) -> None:
     table("What to try", [("-", step) for step in explanation.advice])
 
 
-def _show_offers(offers: Sequence[SavedOffer]) -> None:
-    rows = [
+def _show_model(findings: Sequence[str], offers: Sequence[SavedOffer]) -> None:
+    rows = [("-", finding) for finding in findings]
+    rows += [
         row
         for offer in offers
         for row in (

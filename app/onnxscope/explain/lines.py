@@ -52,7 +52,9 @@ _FRAME = re.compile(r"#\d{1,4}\s|0x[0-9a-f]{8,16} in ")
 _FRAME_CONTINUES = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
 _SIGNAL_CONTINUES = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
 _FRAME_BREAKS_OFF = re.compile(r"(?: from| at| in| pc|pc (?:0x)?[0-9a-f]{8,16})$")
-_LOST_BREAK = re.compile(r"\\r\\n|\\n|<br ?/?>| (?=#\d\d {1,2}pc |#\d{1,3} {1,2}0x)")
+_ASKS_FOR_EXIT_CODE = re.compile(r"(?i:\$LASTEXITCODE|%errorlevel%|echo \$\?)\"?$")
+_LOST_BREAK_IN_PATHS = re.compile(r"<br ?/?>| (?=#\d\d {1,2}pc |#\d{1,3} {1,2}0x)")
+_LOST_BREAK = re.compile(rf"\\r\\n|\\n|{_LOST_BREAK_IN_PATHS.pattern}")
 
 
 class Line(Record):
@@ -154,6 +156,8 @@ def _wrap_width(rows: Sequence[str], opens: Sequence[bool]) -> int | None:
 def _continues(line: str, row: str, room: int | None) -> bool:
     """Whether `row` is the rest of a line that was broken between words."""
     text = _parse(0, line).text
+    if _ASKS_FOR_EXIT_CODE.search(text[-24:]) and re.fullmatch(r"-?\d{1,10}", row):
+        return True
     if _FRAME.match(text) and (
         _FRAME_CONTINUES.match(row) or _FRAME_BREAKS_OFF.search(text[-24:]) or text.count("(") > text.count(")")
     ):
@@ -167,7 +171,9 @@ def _continues(line: str, row: str, room: int | None) -> bool:
 def _cut_up(rows: Iterator[str]) -> Iterator[str]:
     for row in rows:
         lost_breaks = row.count("\\n") > 2 or row.count(" pc ") > 1 or len(row) > LONGEST
-        parts = _LOST_BREAK.split(row) if lost_breaks else [row]
+        # In a Windows path, a folder may begin with "n".
+        breaks = _LOST_BREAK_IN_PATHS if re.search(r"\b[A-Z]:\\\w", row) else _LOST_BREAK
+        parts = breaks.split(row) if lost_breaks else [row]
         for part in parts:
             if len(part) <= LONGEST:
                 yield part

@@ -32,7 +32,8 @@ _MARKERS = {
     "onnx": (
         *("libonnxruntime.", "onnxruntime.dll", "onnxruntime::", "onnxruntime_pybind", "onnxruntime4j"),
         *("[e:onnxruntime", "e onnxruntime", "e/onnxruntime", "[onnxruntimeerror]", "onnxruntime version"),
-        *("onnx runtime version", "onnxruntime:", "onnxruntime!"),
+        *("onnx runtime version", "onnxruntime:", "onnxruntime!", "[w:onnxruntime", "onnxruntime'"),
+        *("onnxruntime_binding", "onnxruntime_providers", "ai.onnxruntime", "ml.onnxruntime", "onnxruntime/core"),
     ),
     "exception": (
         *("exception type:", "exception code", "exception_", "exception:", "fatal exception", "ortexception"),
@@ -42,6 +43,13 @@ _MARKERS = {
     "kill": ("killed\n", "killed  ", "killed: 9", "killed process", "oomkilled", "oom-kill", "lowmemorykiller"),
     "fault": ("segmentation fault", "segfault at", "faulting module", "protection fault"),
     "provider": ("executionprovider", "falling back", "failed to create", "not in available", "placed on ["),
+    "load": ("load failed", "failed to load", "could not load", "unable to load", "error loading", "not loaded"),
+    "error": ("error: ", "error_message", "importerror", "error in cpuinfo", "jni detected error"),
+    " not ": ("] is not available", "] is not supported", "could not locate", "is not compatible", "is not enabled"),
+    "no available backend": ("no available backend",),
+    "shared object": ("shared object",),
+    "terminat": ("terminate called", "terminating "),
+    "panicked": ("panicked",),
     "session": ("initializing session.", "session successfully initialized"),
     "#0": ("#00 pc", "#00  pc", "#0  ", "#0 0x", "frame #0"),
     "c0000": ("0xc0000", ">c0000", ": c0000", "=c0000"),

@@ -50,7 +50,7 @@ _SYSTEM = _rules(
     (r"^Host: .{1,200}G, ++([^,\n(]{3,60})", r"\1"),
     (
         r"^# Platform: (?i:android)|/data/app/|/apex/com\.android|/system/lib|\(Missing BuildId"
-        r"|Fatal signal \d++ \(SIG",
+        r"|Fatal signal \d++ \(SIG|dlopen failed: (?:library \"|cannot locate)",
         "Android",
     ),
     (r"#00 ++pc ", "Android"),
@@ -58,7 +58,7 @@ _SYSTEM = _rules(
     (r"\bbsd-(?:amd64|aarch64)|-apple-darwin|-darwin\.so|\.dylib\b|/opt/homebrew/|(?<![\w:])/Users/\w", "macOS"),
     (
         r"\b[A-Z]:\\\w|windows-(?:amd64|x86|aarch64)|Windows fatal exception|\b(?i:ntdll|kernelbase"
-        r"|onnxruntime\.dll)\b",
+        r"|onnxruntime\.dll)\b|\\win32\\|\bDLL load failed|Unable to load DLL",
         "Windows",
     ),
     (

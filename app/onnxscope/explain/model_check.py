@@ -6,8 +6,9 @@ from pathlib import Path
 from onnxscope.base.files import check_destination, writing
 from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
-from onnxscope.base.text import quoted
+from onnxscope.base.text import printable, quoted
 from onnxscope.base.units import listed
+from onnxscope.causes.ort_errors import IrTooNew, OpsetTooNew
 from onnxscope.explain.result import Explanation
 from onnxscope.model.external import external_files
 from onnxscope.model.graph import Format, Model
@@ -32,6 +33,29 @@ class Offer(Record):
     nodes: tuple[str, ...]
     """The labels of the nodes that hold the trigger."""
     file_name: str
+
+
+def held_against_log(explanation: Explanation, model: Model) -> tuple[str, ...]:
+    """Sentences on the IR version, the opset and the release that the log names."""
+    sentences = []
+    for failure in explanation.failures:
+        match failure.cause:
+            case IrTooNew(ir_version=named):
+                sentences.append(_compared("IR version", named, model.ir_version))
+            case OpsetTooNew(opset=named, domain=domain):
+                opsets = {name or "ai.onnx": version for name, version in model.opsets.items()}
+                sentences.append(_compared(f"{printable(domain)} opset", named, opsets.get(domain)))
+    if explanation.failed and explanation.runtime_version.count(".") == 2:
+        release = explanation.runtime_version
+        sentences.append(f"The log names ONNX Runtime {release}. Run the model on it: --runtime {release}.")
+    return tuple(sentences)
+
+
+def _compared(what: str, in_log: int, in_model: int | None) -> str:
+    if in_model == in_log:
+        return f"This model has {what} {in_log}, as the log says, so that release refuses it."
+    has = f"no {what}" if in_model is None else f"{what} {in_model}"
+    return f"The log is about another model: this one has {has}, and that one {in_log}."
 
 
 def check_model(explanation: Explanation, model: Model) -> tuple[Offer, ...]:

@@ -9,26 +9,29 @@ from onnxscope.base.files import reading
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, shorten
-from onnxscope.causes.blame import blame
+from onnxscope.causes.blame import Blame, Where, blame
 from onnxscope.causes.known_faults import Symptoms, known_faults
-from onnxscope.causes.parsing import clean_message
+from onnxscope.causes.steps import Step, step_of_stack
 from onnxscope.explain import log_filter, wording
 from onnxscope.explain.crashes import Crash, crashes_in
+from onnxscope.explain.failures import Reading, read_failures
 from onnxscope.explain.frame_lines import module_bases
 from onnxscope.explain.json_reports import Document, read_document, strings_in
 from onnxscope.explain.lines import Line, by_process, read_lines
 from onnxscope.explain.machine import MachineFacts, family_in, family_of, machine_in
-from onnxscope.explain.ort_messages import OrtMessages, ort_messages_in
-from onnxscope.explain.result import Explanation
+from onnxscope.explain.ort_messages import ort_messages_in
+from onnxscope.explain.result import Explanation, LogFailure
 from onnxscope.explain.terminations import bare_termination
 from onnxscope.explain.windows import events_in
 from onnxscope.process.demangle import demangle
+from onnxscope.process.exit_status import status_numbered
 from onnxscope.process.frames import Frame
 from onnxscope.trial.outcome import Stage
 
 _LONGEST_SYMBOL = 400
 _EXCERPT_LINES, _EXCERPT_WIDTH = 120, 400
 _LINES_BEFORE = 12
+_CPP_EXCEPTION = (status_numbered(0xE06D7363), "0xE06D7363")
 
 
 def explain_file(path: str | Path, stop: StopToken | None = None, encoding: str | None = None) -> Explanation:
@@ -57,7 +60,7 @@ def _explain(text: str, stop: StopToken | None) -> Explanation:
     text = text.encode(errors="replace").decode()  # A lone surrogate could not be written out.
     if termination := bare_termination(text):
         lines = read_lines(text)
-        return _conclude(Crash(termination, layout=termination.layout, lines=lines), MachineFacts(), OrtMessages(), "")
+        return _conclude(Crash(termination, layout=termination.layout, lines=lines), MachineFacts(), lines, "")
     if document := read_document(text):
         return _explain_document(document)
     lines = read_lines(strings_in(text))
@@ -78,7 +81,7 @@ def _explain(text: str, stop: StopToken | None) -> Explanation:
         machine = replace(machine, os="Android")
     # Without frames, or across layouts, two reports may be of one crash.
     others = sum(bool(other.frames and other.termination) and other.layout == crash.layout for other in crashes) - 1
-    return _conclude(crash, machine, ort_messages_in(lines), near, max(others, 0))
+    return _conclude(crash, machine, lines, near, max(others, 0))
 
 
 def _explain_document(document: Document) -> Explanation:
@@ -87,7 +90,7 @@ def _explain_document(document: Document) -> Explanation:
     crash.lines = [Line(number, row, row[:_EXCERPT_WIDTH]) for number, row in enumerate(rows) if row.strip()]
     text = f"OS Version: {document.machine.os}\n{_text_of(crash.lines)}"
     version = document.machine.runtime_version or machine_in(text, text).runtime_version
-    return _conclude(crash, replace(document.machine, runtime_version=version), ort_messages_in(crash.lines), text)
+    return _conclude(crash, replace(document.machine, runtime_version=version), crash.lines, text)
 
 
 def _choose(crashes: Sequence[Crash]) -> Crash:
@@ -111,46 +114,78 @@ def _choose(crashes: Sequence[Crash]) -> Crash:
     return chosen
 
 
-def _conclude(crash: Crash, machine: MachineFacts, messages: OrtMessages, text: str, others: int = 0) -> Explanation:
+def _conclude(crash: Crash, machine: MachineFacts, lines: Sequence[Line], text: str, others: int = 0) -> Explanation:
+    """`lines` are the whole log, and `text` is its part around the crash."""
     frames = tuple(map(_readable, crash.frames))
-    found = blame(frames, crash.callers)
-    crashed = bool(crash.signal or frames)
-    # A verbose log that breaks off in a load shows the stage where the frames do not.
-    stage = found.stage or (Stage.LOAD if crashed and messages.unfinished_load else None)
+    found, messages = blame(frames, crash.callers), ort_messages_in(lines)
     is_windows = (crash.signal or "").startswith(("STATUS_", "0x"))
+    system = _fact(machine.os) or ("Windows" if is_windows else "")
+    symptoms = Symptoms(
+        signal=None,
+        architecture=machine.architecture,
+        os=family_of(system),
+        stage=None,
+        runtime_version=machine.runtime_version,
+        where=Where.UNKNOWN,
+        text="",
+    )
+    reading = read_failures(lines, symptoms)
+    main, faults, fatal = reading.main, reading.known_faults, None
+    step = main.step if main else None
+    stage = step.stage if step else None
+    if crash.signal or frames:
+        # A verbose log that breaks off in a load shows the stage where the frames do not.
+        stage = found.stage or (Stage.LOAD if messages.unfinished_load else None)
+        symbols = [frame.symbol or "" for frame in frames]
+        around = "\n".join([text, *symbols, machine.device, machine.cpu])
+        of_crash = known_faults(
+            replace(symptoms, signal=crash.signal, stage=stage, where=found.where, text=around, message="")
+        )
+        faults, fatal = (*of_crash, *faults), _failure_behind(crash, reading)
+        step = _step_of_crash(found, [*symbols, *crash.callers], stage) or (fatal.step if fatal else None)
+    fallback = next((failure for failure in reading.failures if failure.fell_back), None)
     seen = Explanation(
         signal=crash.signal,
         architecture=machine.architecture,
         frames=frames,
-        layout=crash.layout or ("ONNX Runtime log" if messages.lines else "text"),
+        layout=crash.layout or ("ONNX Runtime log" if reading.lines else "text"),
         fault_address=crash.fault_address,
         where=found.where,
-        stage=stage if crashed else messages.stage,
-        error=printable(clean_message(messages.error)) if messages.error else "",
-        fell_back=messages.fallback is not None,
-        excerpt=_excerpt(crash, messages),
-        os=_fact(machine.os) or ("Windows" if is_windows else ""),
+        stage=stage,
+        step=step,
+        failures=reading.failures,
+        known_faults=faults,
+        error=main.message if main and not main.fell_back else "",
+        fell_back=fallback is not None,
+        excerpt=_excerpt(crash, reading),
+        os=system,
         device=_fact(machine.device),
         cpu=_fact(machine.cpu),
         features=machine.features,
         runtime_version=machine.runtime_version,
-        provider=messages.provider,
+        provider=fallback.provider if fallback else messages.provider,
     )
-    if seen.failed:
-        symbols = "\n".join(frame.symbol or "" for frame in frames)
-        symptoms = Symptoms(
-            signal=seen.signal,
-            architecture=seen.architecture,
-            os=family_of(seen.os),
-            stage=seen.stage,
-            runtime_version=seen.runtime_version,
-            where=seen.where,
-            text="\n".join([text, symbols, messages.error, seen.device, seen.cpu]),
-        )
-        seen = replace(seen, known_faults=known_faults(symptoms))
-    evidence = wording.Evidence(crash, found, messages, _text_of(_with_lead(crash)), others)
+    last_line = shorten(lines[-1].text, 200) if lines else ""
+    evidence = wording.Evidence(crash, found, messages, reading, fatal, _text_of(_with_lead(crash)), last_line, others)
     sentences = [printable(sentence) for sentence in wording.sentences(seen, evidence)]
     return replace(seen, summary=" ".join(sentences), headline=sentences[0], advice=wording.advice(seen, evidence))
+
+
+def _step_of_crash(found: Blame, names: Sequence[str], stage: Stage | None) -> Step | None:
+    is_ours = stage or found.under_runtime or found.under_binding or any("onnxruntime" in name for name in names)
+    return step_of_stack(names, stage) if is_ours else None
+
+
+def _failure_behind(crash: Crash, reading: Reading) -> LogFailure | None:
+    """An exception that nothing catches aborts, and a library that did not load leaves null pointers."""
+    main = reading.main
+    if not main or main.fell_back:
+        return None
+    beside = {line.number for line in (*_with_lead(crash), *crash.context[-_LINES_BEFORE:])}
+    if reading.lines[-1].number not in beside:
+        return None
+    is_thrown = crash.signal in (None, "SIGABRT", "STATUS_STACK_BUFFER_OVERRUN", *_CPP_EXCEPTION)
+    return main if is_thrown or main.library else None
 
 
 def _readable(frame: Frame) -> Frame:
@@ -168,8 +203,8 @@ def _with_lead(crash: Crash) -> list[Line]:
     return [*before[-_LINES_BEFORE:], *crash.lines]
 
 
-def _excerpt(crash: Crash, messages: OrtMessages) -> str:
-    lines = {line.number: line for line in (*messages.lines, *_with_lead(crash)[:_EXCERPT_LINES])}
+def _excerpt(crash: Crash, reading: Reading) -> str:
+    lines = {line.number: line for line in (*reading.lines[-_EXCERPT_LINES:], *_with_lead(crash)[:_EXCERPT_LINES])}
     return printable("\n".join(shorten(lines[number].raw.rstrip(), _EXCERPT_WIDTH) for number in sorted(lines)))
 
 

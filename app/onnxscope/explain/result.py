@@ -4,7 +4,30 @@ from onnxscope.base.records import Record
 from onnxscope.causes.blame import Where
 from onnxscope.causes.cause import Stage
 from onnxscope.causes.known_faults import KnownFault
+from onnxscope.causes.library_failures import LibraryFailure
+from onnxscope.causes.ort_errors import OrtError
+from onnxscope.causes.steps import Step
 from onnxscope.process.frames import Frame
+
+UNRECOGNISED = "unrecognised"
+
+
+class LogFailure(Record):
+    """One error in a log, or one provider that fell back."""
+
+    kind: str
+    """`library`, `unrecognised`, or the name of a known fault, a rule or a cause."""
+    step: Step | None = None
+    meaning: str = ""
+    message: str = ""
+    """The log's own words."""
+    advice: tuple[str, ...] = ()
+    provider: str = ""
+    fell_back: bool = False
+    library: LibraryFailure | None = None
+    cause: OrtError | None = None
+    is_quoted: bool = False
+    """Whether `message` tells more than `meaning`."""
 
 
 class Explanation(Record):
@@ -23,6 +46,10 @@ class Explanation(Record):
     fault_address: int | None = None
     where: Where = Where.UNKNOWN
     stage: Stage | None = None
+    step: Step | None = None
+    """Finer than `stage`. It is that of the crash, or else of the failure that the summary begins with."""
+    failures: tuple[LogFailure, ...] = ()
+    """In the order of the log. A crash is not among them."""
     known_faults: tuple[KnownFault, ...] = ()
     error: str = ""
     """What ONNX Runtime refused with."""

@@ -130,7 +130,8 @@ _EXIT_MESSAGES = _compiled(
     (
         EXIT_CODE,
         r"(?i:\b(?:exit(?:ed)?[ _-]?(?:with )?(?:(?:exit|error|status|non-zero) ){0,2}(?:code|status|value)"
-        rf"|return ?code|LASTEXITCODE|exited with|(?:failed|terminated) with (?:code|status))[\"']?(?: is"
+        rf"|return ?code|LASTEXITCODE|errorlevel%|echo \$\?|exited with"
+        r"|(?:failed|terminated) with (?:code|status))[\"']?(?: is"
         rf"| was)?\s?[:=]?\s*+[('\"]?){_CODE}",
     ),
     (EXIT_CODE, rf"(?:\bExited \(|\*\*\* \[.{{1,200}}\] Error |status=(?=\d++/n/a)|:exit_status, ){_CODE}"),
@@ -145,7 +146,7 @@ _OUT_OF_MEMORY = re.compile(
 )
 _CUE = re.compile(
     r"sig|exc|exit|kill|code|status|error|fault|segv|abort|trap|instruction|memory|jetsam|ip:|system call|segment"
-    r"|fehler|ошибка|段错误|非法指令|已杀死"
+    r"|echo|fehler|ошибка|段错误|非法指令|已杀死"
 )
 _ADDRESS = re.compile(
     r"(?:fault addr(?:ess)?:?|si_addr:|address[=:]|unknown address|addr=|segfault at|ing (?:location|address)"

@@ -6,22 +6,20 @@ from collections.abc import Iterator
 from onnxscope.base.records import Record
 from onnxscope.base.text import shorten
 from onnxscope.causes.blame import Blame, Where
-from onnxscope.causes.fallbacks import FallbackReason
 from onnxscope.causes.known_faults import Confidence
-from onnxscope.causes.ort_errors import AllocationFailed
 from onnxscope.causes.parsing import clean_message
+from onnxscope.causes.steps import Step
 from onnxscope.explain.crashes import Crash
+from onnxscope.explain.failures import Reading
 from onnxscope.explain.machine import family_of
 from onnxscope.explain.ort_messages import OrtMessages
-from onnxscope.explain.result import Explanation
+from onnxscope.explain.result import UNRECOGNISED, Explanation, LogFailure
 from onnxscope.explain.terminations import BROKEN_JSON
 from onnxscope.process.exit_status import SENT_BY_OTHERS, meaning_of
 from onnxscope.process.native.fault import NULL_POINTER_LIMIT
 from onnxscope.runtimes.providers import title_of
-from onnxscope.trial.outcome import Stage
 
 _ARCHITECTURES = {"arm": "32-bit Arm", "arm64": "arm64", "x86": "32-bit x86", "x86_64": "x86_64"}
-_STAGES = {Stage.LOAD: " while loading the model", Stage.RUN: " while running the model"}
 _BAD_ADDRESS = ("SIGSEGV", "STATUS_ACCESS_VIOLATION")
 _BAD_INSTRUCTION = ("SIGILL", "STATUS_ILLEGAL_INSTRUCTION")
 _DIVISION = ("SIGFPE", "STATUS_INTEGER_DIVIDE_BY_ZERO", "STATUS_INTEGER_OVERFLOW")
@@ -41,6 +39,7 @@ _LAST_MESSAGE = re.compile(
 _STACK_OVERFLOW = re.compile(r"stack overflow|overflowed its stack|stack size exceeded|stack-overflow", re.IGNORECASE)
 _MISALIGNED = re.compile(r"BUS_ADRALN|\(SIGBUS\), code 1\b|EXC_ARM_DA_ALIGN|illegal alignment")
 _NEAREST_EXPORTS = ("OrtGetApiBase", "OrtSessionOptionsAppend", "PyInit_")
+_ON_A_VALUE = re.compile(r"OrtApis::(?:GetTensorMutableData|GetTensorTypeAndShape|GetTypeInfo|GetValue|IsTensor)")
 _GPU_LIBRARY = re.compile(r"(?:lib)?(?:cudnn|cublas|cudart|cufft|nvinfer|nvcuda|cuda\.)", re.IGNORECASE)
 _REPRODUCE = (
     "Load the model in onnxscope under the same ONNX Runtime release. If it fails here too, Diagnose finds why."
@@ -49,14 +48,29 @@ _CHECK_LIBRARY = (
     "Check that the ONNX Runtime library and all that it needs lie beside the program, may be read and executed, "
     "and are built for its architecture. On Windows that includes the Visual C++ runtime."
 )
+_WITHOUT_A_STEP = (
+    "Find which call it came from. If that loads or runs the model, try the same in onnxscope under the same release."
+)
+_BY_STEP: dict[Step | None, str] = {
+    Step.LIBRARY: "Check that one ONNX Runtime is installed, complete and built for this system and CPU.",
+    Step.ENVIRONMENT: "The model is not at fault. Create one environment, inside main and before any other call, "
+    "and check that the library is of the release that the program was built for.",
+    Step.PROVIDER: "Try the CPU provider. `onnxscope providers` on that machine names what is missing.",
+    Step.RELEASE: "Release each value and session once, after the last run has returned and before the environment.",
+    Step.EXIT: "The work was done by then. Release the sessions, then the environment, before the program exits.",
+}
 
 
 class Evidence(Record):
     crash: Crash
     blame: Blame
     messages: OrtMessages
+    reading: Reading
+    fatal: LogFailure | None
+    """The error that the crash followed from."""
     text: str
     """The part of the log around the crash."""
+    last_line: str
     other_crashes: int = 0
 
 
@@ -66,27 +80,22 @@ def advice(seen: Explanation, evidence: Evidence) -> tuple[str, ...]:
 
 def sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     """The summary, a sentence at a time."""
-    termination, messages = evidence.crash.termination, evidence.messages
+    termination, messages, foreign = evidence.crash.termination, evidence.messages, evidence.reading.foreign
     crashed = bool(seen.signal or seen.frames)
     if crashed:
         yield _how_it_ended(seen, evidence)
         yield from _place(seen, evidence)
         if (said := _last_message(evidence.text)) and not seen.error:
             yield f"Its last message: {said}"
-    if seen.error and messages.library_missing:
-        yield f"A library of ONNX Runtime could not be loaded: {seen.error}"
-    elif seen.error:
-        stage = _STAGES.get(messages.stage, "") if messages.stage else ""
-        reported = "also reported" if crashed else "reported"
-        yield f"ONNX Runtime {reported} an error{stage}: {seen.error}"
-    if seen.fell_back:
-        asked = f"The {title_of(seen.provider)} provider" if seen.provider else "A provider that was asked for"
-        yield f"{asked} was not used: ONNX Runtime fell back to the next provider, in the end the CPU."
-    if messages.fallback and messages.fallback.reason is not FallbackReason.UNKNOWN:
-        yield messages.fallback.explanation
+    yield from _failures(evidence.reading)
+    explained = {failure.kind for failure in seen.failures}
     for fault in seen.known_faults:
-        if fault.confidence is Confidence.LIKELY:
+        if fault.harmless:
+            yield f"One message is harmless. {fault.title}. {fault.cause}"
+        elif fault.name not in explained and fault.confidence is Confidence.LIKELY:
             yield f"This is likely a known fault. {fault.title}."
+        elif fault.name not in explained and fault.step:
+            yield f"This may be a known fault. {fault.title}."
     if evidence.other_crashes:
         which = "the last in ONNX Runtime" if evidence.blame.under_runtime else "the last"
         yield f"The log holds at least {evidence.other_crashes + 1} crashes, and this is {which}."
@@ -96,8 +105,14 @@ def sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield f"Exit code {termination.exit_code} is no signal or crash status: the program chose it."
         if termination.exit_code == 3:
             yield "On Windows, abort() also exits with 3."
-    else:
-        yield "No native crash, backtrace or ONNX Runtime error was found in this text."
+    elif foreign and foreign.meaning:
+        yield f"A library did not load, and nothing ties it to ONNX Runtime: {foreign.meaning}"
+    elif foreign:
+        yield f"This error is not recognised, and nothing ties it to ONNX Runtime: {foreign.message}"
+    elif not evidence.last_line:
+        yield "The text is empty."
+    elif not seen.known_faults and not messages.partly_on_cpu:
+        yield f"No crash or error is recognised in this text, which ends: {evidence.last_line}"
     if messages.partly_on_cpu:
         yield (
             "Some nodes fell back from the preferred provider to the CPU, "
@@ -105,10 +120,48 @@ def sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         )
 
 
+def _failures(reading: Reading) -> Iterator[str]:
+    main = reading.main
+    if not main:
+        return
+    yield from _failure(main)
+    others = [failure for failure in reading.failures if failure is not main]
+    if others:
+        yield f"The log holds {len(others)} more." if len(others) > 1 else "The log holds one more failure."
+    for failure in others:
+        yield from _failure(failure)
+
+
+def _failure(failure: LogFailure) -> Iterator[str]:
+    provider = f"The {title_of(failure.provider)} provider" if failure.provider else "A provider that was asked for"
+    if failure.fell_back:
+        yield f"{provider} was not used: ONNX Runtime fell back to the next provider, in the end the CPU."
+        if failure.kind == UNRECOGNISED:
+            yield f"The reason is not recognised: {failure.message}"
+        else:
+            yield failure.meaning or failure.message
+        return
+    if failure.kind == UNRECOGNISED:
+        yield f"An error{_while(failure.step)} is not recognised: {failure.message}"
+        return
+    happened = f"ONNX Runtime failed{_while(failure.step)}"
+    if failure.step is Step.LIBRARY:
+        happened = "ONNX Runtime could not be loaded"
+    elif failure.provider:
+        happened = f"{provider} did not start"
+    yield f"{happened}: {failure.meaning or failure.message}"
+    if failure.meaning and failure.is_quoted:
+        yield f"The log says: {failure.message}"
+
+
+def _while(step: Step | None) -> str:
+    return f" while {step.words}" if step else ""
+
+
 def _how_it_ended(seen: Explanation, evidence: Evidence) -> str:
     termination = evidence.crash.termination
     on = f" on {_ARCHITECTURES[seen.architecture]}" if seen.architecture else ""
-    stage = _STAGES.get(seen.stage, "") if seen.stage else ""
+    stage = _while(seen.step)
     if not seen.signal or not termination:
         return (
             f"This is a backtrace{on}, taken{stage or ' at some point'}. The log does not say which signal, "
@@ -168,7 +221,7 @@ def _place(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     elif seen.signal not in SENT_BY_OTHERS:
         subject = "The frames do" if seen.frames else "The log has no backtrace, so it does"
         yield f"{subject} not show whose code it was in."
-    if evidence.messages.optimizer and seen.stage is Stage.LOAD:
+    if evidence.messages.optimizer and seen.step is Step.LOAD:
         yield f"The optimizer {shorten(evidence.messages.optimizer, 80)} was the last to start."
 
 
@@ -178,27 +231,25 @@ def _last_message(text: str) -> str:
 
 
 def _steps(seen: Explanation, evidence: Evidence) -> Iterator[str]:
-    messages = evidence.messages
-    yield from (step for fault in seen.known_faults if fault.confidence is Confidence.LIKELY for step in fault.advice)
-    if seen.signal or seen.frames:
+    main, fatal = evidence.reading.main, evidence.fatal
+    of_messages = {fault.name for fault in evidence.reading.known_faults}
+    of_crash = [fault for fault in seen.known_faults if fault.name not in of_messages]
+    yield from (step for fault in of_crash if fault.confidence is Confidence.LIKELY for step in fault.advice)
+    if main:
+        yield from _after_a_failure(main)
+    is_explained = (fatal and fatal.kind != UNRECOGNISED) or any(fault.step for fault in of_crash)
+    if (seen.signal or seen.frames) and not is_explained:
         yield from _after_a_crash(seen, evidence)
+    yield from (step for failure in seen.failures for step in _after_a_failure(failure))
     yield from (step for fault in seen.known_faults for step in fault.advice)
-    if messages.library_missing:
-        yield _CHECK_LIBRARY
-    elif isinstance(messages.cause, AllocationFailed):
-        yield (
-            "An allocation failed. Use smaller inputs, and open the model in onnxscope to see how much memory it takes."
-        )
-    elif seen.error and not seen.known_faults:
-        yield messages.cause.advice or _REPRODUCE
-    if fallback := messages.fallback:
-        if fallback.how_to_get:
-            yield fallback.how_to_get
-        elif fallback.reason is FallbackReason.LIBRARIES_MISSING:
-            yield "Install the missing library in the version that this build needs, and put it on the loader's path."
-        yield "Run `onnxscope providers` on that machine: it names every missing library and driver."
-    if not seen.failed:
+    if not seen.failed and evidence.reading.foreign and evidence.reading.foreign.advice:
+        yield from evidence.reading.foreign.advice
+    elif not seen.failed and not seen.known_faults:
         yield f"If the program did crash, give the part of the log around the crash. {_how_to_get_frames(seen)}"
+
+
+def _after_a_failure(failure: LogFailure) -> tuple[str, ...]:
+    return failure.advice or (_BY_STEP.get(failure.step, _REPRODUCE if failure.step else _WITHOUT_A_STEP),)
 
 
 def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
@@ -235,11 +286,17 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
             "only its symbols can tell them apart."
         )
         return
+    if seen.step in _BY_STEP and signal not in _BAD_INSTRUCTION:
+        yield _BY_STEP[seen.step]
+        return
     if seen.where is Where.BINDING:
         yield (
             "Check that the binding is made for this ONNX Runtime release, "
             "and that no session or tensor is used after it is closed."
         )
+    if any(_ON_A_VALUE.match(frame.symbol or "") for frame in seen.frames):
+        yield "It was reading a tensor for the program. Check that the tensor, or the result that owns it, is open."
+        return
     if signal in _BAD_INSTRUCTION:
         yield (
             "Compare the CPU features of the machines that fail with those that work, "
@@ -249,24 +306,25 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
         yield "Look for an integer Div or Mod whose divisor can be zero, and for inputs with an empty dimension."
     elif signal == "STATUS_STACK_OVERFLOW" or _STACK_OVERFLOW.search(evidence.text):
         yield "Load and run the model on a thread with a larger stack."
-    elif seen.stage is Stage.RUN:
+    elif seen.step is Step.RUN:
         yield (
             "Check the shapes and types of the inputs, "
             "and that their buffers and the session live until the run returns."
         )
-    if seen.stage is Stage.LOAD and evidence.messages.optimizer:
+    if seen.step is Step.LOAD and evidence.messages.optimizer:
         yield f"Disable the optimizer {shorten(evidence.messages.optimizer, 80)}."
     if (
-        seen.stage is not Stage.RUN
+        seen.step is Step.LOAD
         and signal not in _BAD_INSTRUCTION
-        and not seen.known_faults
+        and all(fault.harmless for fault in seen.known_faults)
         and seen.where is not Where.BINDING
     ):
         yield "Load it with graph optimization off (ORT_DISABLE_ALL). If that cures it, an optimizer is at fault."
     if signal == "STATUS_ACCESS_VIOLATION" and not seen.frames and not seen.stage:
         yield "If you call the C API yourself, check each status and pointer that it returns, and pass paths as UTF-16."
         yield "Give onnxscope your onnxruntime.dll as the runtime, and it names the C call that dies."
-    yield _REPRODUCE
+    if seen.step not in _BY_STEP:
+        yield _REPRODUCE
     if not seen.frames:
         yield f"Get a native backtrace. {_how_to_get_frames(seen)}"
 
@@ -279,4 +337,4 @@ def _how_to_get_frames(seen: Explanation) -> str:
         "iOS": "On iOS, take the .ips file from Settings > Privacy & Security > Analytics & Improvements.",
         "Linux": "On Linux, run `gdb -batch -ex run -ex bt --args PROGRAM`.",
     }
-    return ways.get(family_of(seen.os)) or f"{ways['Linux']} {ways['Android']}"
+    return ways.get(family_of(seen.os)) or "A debugger gives it, or the system's own crash report."

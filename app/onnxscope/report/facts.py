@@ -152,7 +152,7 @@ def log_facts(explanation: Explanation) -> Facts:
         "Signal": explanation.signal,
         "Fault address": "" if explanation.fault_address is None else f"{explanation.fault_address:#x}",
         "Died in": "" if explanation.where is Where.UNKNOWN else explanation.where.words,
-        "Stage": explanation.stage,
+        "Failed while": explanation.step.words if explanation.step else "",
         "Architecture": explanation.architecture,
         "System": explanation.os,
         "Device": explanation.device,

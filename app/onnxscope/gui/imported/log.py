@@ -9,7 +9,7 @@ from shiboken6 import isValid
 
 from onnxscope.base.errors import UserError
 from onnxscope.base.text import printable
-from onnxscope.explain.model_check import Offer, check_model, save_rewrite
+from onnxscope.explain.model_check import Offer, check_model, held_against_log, save_rewrite
 from onnxscope.explain.result import Explanation
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.report_cards import facts_card
@@ -51,6 +51,9 @@ class LogPage(QWidget):
         self.setLayout(column(self.verdict, Grow(card_columns(main, side)), gap=0))
         if (document := workspace.current) and document.inspection:
             model = document.inspection.model
+            for finding in held_against_log(content, model):
+                self._model_card.body.addWidget(Label(finding, wrap=True))
+                self._model_card.show()
             prompts.start_job(self, lambda: check_model(content, model), partial(self._offer, model))
         elif content.architecture == "arm" and content.failed:
             self._model_card.body.addWidget(Label("Open the model too, to check it for a known trigger.", wrap=True))
@@ -58,8 +61,8 @@ class LogPage(QWidget):
 
     def _offer(self, model: Model, offers: tuple[Offer, ...]) -> None:
         self._model_card.note.setText(model.path.name)
-        self._model_card.setVisible(bool(offers))
         for offer in offers:
+            self._model_card.show()
             self._model_card.body.addWidget(Label(offer.finding, wrap=True))
             self._model_card.body.addLayout(self._actions(offer, model))
 

@@ -1,0 +1,213 @@
+"""Each failure that the messages of a log tell of: at which step it came, what it means, and what to do."""
+
+import re
+from collections.abc import Sequence
+
+from onnxscope.base.records import Record, replace
+from onnxscope.base.text import printable
+from onnxscope.causes.fallbacks import FallbackReason, cause_of_fallback
+from onnxscope.causes.known_faults import Confidence, KnownFault, Symptoms, known_faults
+from onnxscope.causes.library_failures import LibraryFailure, LibraryReason, library_failure_in
+from onnxscope.causes.message_rules import rule_for
+from onnxscope.causes.nvidia import needs_of
+from onnxscope.causes.ort_errors import AllocationFailed, OrtError
+from onnxscope.causes.parsing import cause_of_error, clean_message, fingerprint
+from onnxscope.causes.steps import Step, step_of_error, step_of_stack
+from onnxscope.explain.lines import Line
+from onnxscope.explain.messages import Author, Message, messages_in
+from onnxscope.explain.result import UNRECOGNISED, LogFailure
+from onnxscope.runtimes.providers import KNOWN
+from onnxscope.worker import CPU
+
+_LIBRARY = "library"
+_MOST_FAILURES = 20
+_BEFORE_A_FALLBACK = 7
+"""How many lines above a fallback its cause may be."""
+
+_FALLBACK = re.compile(
+    r"Falling back to \[?'?\w{0,30}ExecutionProvider|Failed to create \w{1,30}ExecutionProvider"
+    r"|Specified provider '\w++' is not in available|No execution providers (?:from session options )?registered"
+    r"|(?:attempting to|Couldn't|Failed to) register `?\w{1,30}ExecutionProvider|was not registered because its"
+    r"|removing requested execution provider|^\**+ ?EP Error"
+    r"|(?i:(?:ExecutionProvider|onnxruntime|\bEP\b).{0,200}?fall(?:ing|s)? ?back to (?:the )?CPU)"
+)
+PARTLY_ON_CPU = re.compile(
+    r"Some nodes were not assigned to the preferred|Force fallback to CPU|kernel not found in registries"
+)
+"""These tell of single nodes, and are written by healthy sessions too."""
+_BANNER = re.compile(r"\*++ ?EP Error ?\*++")
+_PROVIDER = re.compile(r"\b(\w{1,30}ExecutionProvider)\b|onnxruntime_providers_(?!shared)([a-z_]{1,20})\.")
+_ALLOCATION_ADVICE = "Use smaller inputs, and open the model in onnxscope to see how much memory it takes."
+
+
+class Reading(Record):
+    """What the messages of a log come to."""
+
+    failures: tuple[LogFailure, ...] = ()
+    known_faults: tuple[KnownFault, ...] = ()
+    lines: Sequence[Line] = ()
+    """Those that the failures were read from."""
+    foreign: LogFailure | None = None
+    """The last error that nothing ties to ONNX Runtime."""
+
+    @property
+    def main(self) -> LogFailure | None:
+        """The last error that is recognised, or else the last error, or else the first fallback."""
+        errors = [failure for failure in self.failures if not failure.fell_back]
+        recognised = [failure for failure in errors if failure.kind != UNRECOGNISED]
+        return next(iter([*recognised[-1:], *errors[-1:], *self.failures]), None)
+
+
+def read_failures(lines: Sequence[Line], machine: Symptoms) -> Reading:
+    """`machine` holds what the log tells of its system and release."""
+    failures: dict[tuple[str, str, str], LogFailure] = {}
+    faults: dict[str, KnownFault] = {}
+    shown: list[Line] = []
+    foreign: Message | None = None
+    for message in _joined_by_provider(messages_in(lines)):
+        found = known_faults(replace(machine, text=message.nearby, message=message.whole))
+        faults |= {fault.name: fault for fault in found if fault.name not in faults}
+        failure = None if found and found[0].harmless else _failure(message, found, machine.os)
+        if failure or found:
+            shown += message.lines
+        elif message.author is Author.EXCEPTION:
+            foreign = message
+        if failure:
+            key = (failure.kind, failure.provider, failure.meaning or fingerprint(failure.message))
+            failures[key] = failure if failure.step or key not in failures else failures[key]
+        if len(failures) > _MOST_FAILURES:
+            del failures[list(failures)[_MOST_FAILURES // 2]]
+    other = _of_other_code(foreign, machine.os) if foreign else None
+    return Reading(tuple(failures.values()), tuple(faults.values()), shown, other)
+
+
+def provider_in(texts: Sequence[str], *, cpu_counts: bool = False) -> str:
+    """The first provider that is named, by itself or by its library."""
+    by_library = {known.library: name for name, known in KNOWN.items()}
+    # What it falls back to, or what there is instead, was not asked for.
+    asked = (re.split(r"Falling back to|Available providers", text)[0] for text in texts)
+    names = [name or by_library.get(library, "") for text in asked for name, library in _PROVIDER.findall(text)]
+    names = [name for name in names if name in KNOWN]
+    return next((name for name in names if name != CPU), CPU if cpu_counts and names else "")
+
+
+def _is_fallback(message: Message) -> bool:
+    return bool(_FALLBACK.search(message.whole)) and not PARTLY_ON_CPU.search(message.whole)
+
+
+def _joined_by_provider(messages: Sequence[Message]) -> list[Message]:
+    """A fallback and the error that caused it are one failure, after which the session went on."""
+    joined: list[Message] = []
+    for message in messages:
+        while joined and _belong_together(joined[-1], message):
+            first = joined.pop()
+            telling = message if _BANNER.fullmatch(first.whole) else first
+            whole, lines = f"{first.whole} {message.whole}"[-6000:], [*first.lines, *message.lines][-20:]
+            message = replace(telling, lines=lines, whole=whole)
+        joined.append(message)
+    return joined
+
+
+def _belong_together(first: Message, second: Message) -> bool:
+    distance = second.lines[0].number - first.lines[-1].number
+    if not _is_fallback(second) or distance > _BEFORE_A_FALLBACK:
+        return False
+    is_related = _is_fallback(first) or _may_stop_a_provider(first)
+    providers = {provider_in([message.whole]) for message in (first, second)} - {""}
+    return is_related and len(providers) <= 1
+
+
+def _may_stop_a_provider(message: Message) -> bool:
+    return message.author is Author.RUNTIME and step_of_error(message.whole) in (None, Step.PROVIDER)
+
+
+def _failure(message: Message, faults: Sequence[KnownFault], system: str) -> LogFailure | None:
+    """None for a message that tells of no failure of ONNX Runtime."""
+    fell_back = _is_fallback(message)
+    is_error = message.author is Author.RUNTIME or (message.author is Author.EXCEPTION and message.names_runtime)
+    failure = (
+        _of_a_fault([fault for fault in faults if fault.confidence is Confidence.LIKELY])
+        or _of_a_rule(message, vague=False)
+        or _of_a_library(message, system)
+    )
+    if not failure and (is_error or fell_back):
+        failure = _of_a_provider(message) or _of_an_error(message) or _of_a_rule(message, vague=True)
+    failure = failure or _of_a_fault(faults)
+    if not failure and not is_error and not fell_back:
+        return None
+    failure = failure or LogFailure(UNRECOGNISED, is_quoted=True)
+    told = step_of_error(message.whole)
+    step = told if told is Step.RUN else failure.step or told or step_of_stack(message.trace)
+    if fell_back and step is not Step.RUN:
+        step = Step.PROVIDER
+    return replace(
+        failure,
+        step=step,
+        message=printable(clean_message(message.text)),
+        meaning=printable(failure.meaning),
+        advice=tuple(map(printable, failure.advice)),
+        provider=provider_in([message.whole]) if fell_back or failure.kind == _LIBRARY else "",
+        fell_back=fell_back,
+        library=library_failure_in(message.whole),
+    )
+
+
+def _of_a_fault(faults: Sequence[KnownFault]) -> LogFailure | None:
+    if not faults:
+        return None
+    fault = faults[0]
+    doubt = "" if fault.confidence is Confidence.LIKELY else "It may be a known fault. "
+    return LogFailure(fault.name, fault.step, f"{doubt}{fault.title}. {fault.cause}", advice=fault.advice)
+
+
+def _of_a_rule(message: Message, *, vague: bool) -> LogFailure | None:
+    if message.author is Author.RUNTIME_WARNING and not _is_fallback(message):
+        return None
+    rule = rule_for(message.whole, vague=vague)
+    return LogFailure(rule.kind, rule.step, rule.meaning, advice=rule.advice, is_quoted=True) if rule else None
+
+
+def _of_a_library(message: Message, system: str) -> LogFailure | None:
+    library = library_failure_in(message.whole)
+    if not library or not (message.names_runtime or library.is_older or _is_nvidia(library)):
+        return None
+    meaning, advice = library.words(system)
+    step = Step.PROVIDER if library.provider_library or _is_nvidia(library) else Step.LIBRARY
+    return LogFailure(_LIBRARY, step, meaning, advice=tuple(advice))
+
+
+def _of_other_code(message: Message, system: str) -> LogFailure:
+    """A library that did not load is still explained: ONNX Runtime may be linked into it."""
+    quoted, library = printable(clean_message(message.text)), library_failure_in(message.whole)
+    if not library or library.reason is LibraryReason.UNKNOWN:
+        return LogFailure(UNRECOGNISED, message=quoted)
+    meaning, advice = library.words(system)
+    return LogFailure(_LIBRARY, Step.LIBRARY, printable(meaning), quoted, tuple(advice))
+
+
+def _is_nvidia(library: LibraryFailure) -> bool:
+    needs = needs_of([library.library, library.missing])
+    return bool(needs.products) or needs.driver
+
+
+def _of_a_provider(message: Message) -> LogFailure | None:
+    cause = cause_of_fallback(provider_in([message.whole]), message.whole)
+    if cause.reason is FallbackReason.UNKNOWN:
+        return None
+    advice = ["Run `onnxscope providers` on that machine: it names every missing library and driver."]
+    if cause.reason is FallbackReason.NOT_IN_BUILD:
+        one_package = "Install only one ONNX Runtime package: the CPU's hides any other that is installed beside it."
+        advice = [cause.how_to_get or "Use a build that has that provider.", one_package]
+    elif cause.reason in (FallbackReason.NO_DRIVER, FallbackReason.NO_GPU):
+        advice.insert(0, "Check with nvidia-smi that the GPU is seen, and update the driver. A container needs --gpus.")
+    return LogFailure(cause.kind, Step.PROVIDER, cause.explanation, advice=tuple(advice))
+
+
+def _of_an_error(message: Message) -> LogFailure | None:
+    cause = cause_of_error(message.whole)
+    if isinstance(cause, AllocationFailed):
+        return LogFailure(cause.kind, None, "An allocation failed.", advice=(_ALLOCATION_ADVICE,), is_quoted=True)
+    if type(cause) is OrtError or not cause.advice:
+        return None
+    meaning = f"{cause.meaning[0].upper()}{cause.meaning[1:]}." if cause.meaning else ""
+    return LogFailure(cause.kind, None, meaning, advice=(cause.advice,), cause=cause, is_quoted=True)

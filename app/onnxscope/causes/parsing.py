@@ -67,9 +67,14 @@ def clean_message(message: str) -> str:
 
 
 def fingerprint(message: str) -> str:
-    """Also without its numbers and names, which change from one model or machine to another."""
+    """How the message begins, without its numbers and names."""
+    return without_particulars(message)[:80]
+
+
+def without_particulars(message: str) -> str:
+    """Numbers and names change from one model or machine to another."""
     words = clean_message(message).rpartition("Status Message:")[2]
-    return re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|[-\d,{}\[\]]+", "", words)[:80]
+    return re.sub(r"'[^']*'|\"[^\"]*\"|\([^()]*\)|[-\d,{}\[\]]+", "", words)
 
 
 def node_named(message: str) -> str | None:

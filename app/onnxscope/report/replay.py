@@ -1,6 +1,8 @@
 """Running a report's trial here, and saying whether the same thing happened."""
 
+import glob
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +12,14 @@ from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import printable, quoted
 from onnxscope.base.units import listed
-from onnxscope.causes.parsing import fingerprint
+from onnxscope.causes.parsing import fingerprint, without_particulars
 from onnxscope.diagnose.result import WRONG_RESULT
 from onnxscope.model.graph import Format, Model
 from onnxscope.model.inspection import inspect
 from onnxscope.report import trust
 from onnxscope.report.opening import ImportedReport, unpack
 from onnxscope.report.record import Report, report_of, sha256_of
+from onnxscope.report.redaction import LEFT_OUT
 from onnxscope.tensors import npy
 from onnxscope.tensors.auto.planner import Plan, Planner
 from onnxscope.tensors.data import Data
@@ -168,15 +171,23 @@ def _exactly(feeds: tuple[Feed, ...], supplied: dict[str, Supplied]) -> Inputs:
     return Inputs(values, feeds)
 
 
+def _is_the_same_error(there: Outcome, here: Outcome) -> bool:
+    """What the reporter left out of the message may have been anything."""
+    pieces = without_particulars(there.failure.error or "").split(LEFT_OUT)
+    if len(pieces) == 1:
+        return fingerprint(there.failure.error or "") == fingerprint(here.failure.error or "")
+    pattern = "*".join(map(glob.escape, pieces))
+    return fnmatchcase(without_particulars(here.failure.error or ""), pattern)
+
+
 def _judged(there: Outcome, here: Outcome) -> tuple[bool, str]:
     def kind(outcome: Outcome) -> tuple[object, ...]:
-        error = fingerprint(outcome.failure.error or "") if outcome.status is Status.ERROR else ""
         signal = _ON_OTHER_SYSTEMS.get(outcome.failure.signal or "", outcome.failure.signal)
-        return outcome.status, outcome.worked or outcome.stage, signal, error
+        return outcome.status, outcome.worked or outcome.stage, signal
 
     if here.status is Status.CANCELLED:
         return False, "The replay was stopped."
-    if kind(there) != kind(here):
+    if kind(there) != kind(here) or (here.status is Status.ERROR and not _is_the_same_error(there, here)):
         return False, "It does not happen here." if here.ok else "Something else happens here."
     builds = [
         {frame.build_id for frame in entry.failure.backtrace if frame.in_onnxruntime} - {None}

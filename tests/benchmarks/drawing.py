@@ -31,7 +31,7 @@ def wait_until_drawn():
     application.processEvents()
 
 theme.apply("light")
-window = MainWindow(Workspace(autoload=False, check=False), remember=False)
+window = MainWindow(Workspace(autoload=False, check=False, remember=False))
 window.show_page("graph")
 window.workspace.open([Path(sys.argv[1])])
 window.show()

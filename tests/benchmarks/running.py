@@ -48,7 +48,7 @@ def until(condition):
         time.sleep(0.005)
 
 theme.apply("light")
-window = MainWindow(Workspace(check=False), remember=False)
+window = MainWindow(Workspace(check=False, remember=False))
 window.show()
 window.show_page("run")
 window.workspace.open([Path(sys.argv[1])])

@@ -18,8 +18,8 @@ class Driver:
     def __init__(self, colours="light", size=(1280, 720)):
         gc.disable()  # As in the program: Qt objects must not be collected by a background thread.
         self.application = Application()
-        self.workspace = Workspace()
-        self.window = MainWindow(self.workspace, remember=False)
+        self.workspace = Workspace(remember=False)
+        self.window = MainWindow(self.workspace)
         theme.apply(colours)
         self.window.resize(*size)
         self.window.show()

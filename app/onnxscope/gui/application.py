@@ -49,10 +49,10 @@ def run_window(paths: Sequence[Path], *, page: str, screenshot: Path | None, loa
     application = Application()
     saved = settings.load()
     theme.current.choice = saved.theme
-    workspace = Workspace(autoload=load, check=screenshot is None)
+    workspace = Workspace(autoload=load, check=screenshot is None, remember=screenshot is None)
     workspace.open(paths)
     application.file_opened.connect(lambda path: workspace.open([path]))
-    window = MainWindow(workspace, remember=screenshot is None)
+    window = MainWindow(workspace)
     # Only now: under a style sheet, a widget is styled anew each time that it gets a parent.
     theme.apply(saved.theme)
     window.show_page(page)

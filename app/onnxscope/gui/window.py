@@ -35,10 +35,10 @@ _STARTERS = (("run", "&Run", "Ctrl+R"), ("compare", "&Compare", "Ctrl+K"), ("dia
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, workspace: Workspace, *, remember: bool = True) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.workspace, self._remember = workspace, remember
-        self._saved = settings.load() if remember else settings.Settings()
+        self.workspace = workspace
+        self._saved = settings.load() if workspace.remembers else settings.Settings()
         self.commands = commands = Commands(self, workspace)
         self.setAcceptDrops(True)
         self.resize(1280, max(min(800, self.screen().availableSize().height()), 680))
@@ -102,7 +102,7 @@ class MainWindow(QMainWindow):
         self.commands.open_data(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self._remember:
+        if self.workspace.remembers:
             settings.update(
                 geometry=bytes(self.saveGeometry().data()),
                 side_width=self._saved.side_width,

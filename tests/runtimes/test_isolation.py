@@ -91,7 +91,12 @@ def test_the_user_s_python_keeps_its_pythonpath_unless_that_hides_its_own_releas
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     monkeypatch.setenv("PYTHONPATH", str(packages_of("1.22.0")))
     assert as_json("run", HEALTHY, "--runtime", tmp_path / "bare", status=0)["runtime_version"] == "1.22.0"
-    for command in (["run", HEALTHY], ["providers"]):
+    for command in (
+        ["run", HEALTHY],
+        ["providers"],
+        ["diagnose", HEALTHY],
+        ["compare", HEALTHY, "--setup", "provider=cpu"],
+    ):
         said = refusal(*command, "--runtime", own)
         assert f"should be onnxruntime {OLD}, but onnxruntime 1.22.0 was imported. PYTHONPATH leads" in said
     assert as_json("run", HEALTHY, "--runtime", hiding, status=0)["runtime_version"] == "1.22.0"

@@ -212,3 +212,11 @@ def test_directml_s_fused_nodes_count_as_what_they_hold():
     progress.read(f"Node(s) placed on [{CPU}]. Number of nodes: 2")
     loaded = protocol.Loaded([], [], 0.1, {}, assigned={dml: 40, CPU: 3})
     assert placement_of(dml, progress, loaded, []).nodes_by_provider == {dml: 40, CPU: 2}
+
+
+@linux
+@pytest.mark.slow
+def test_diagnose_finds_the_cpu_s_cures_behind_a_provider_that_raises(tmp_path):
+    flags = ("--runtime", python_of(OPENVINO), "--provider", "openvino", "--provider-option", "bogus=1")
+    found = as_json("diagnose", CRASHING, *flags, "--out", tmp_path)
+    assert found["workarounds"][0]["setup"]["disabled_optimizers"] == ["SkipLayerNormFusion"]

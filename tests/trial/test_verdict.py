@@ -43,6 +43,7 @@ def raised(message, kind="Fail"):
 CASES = [
     ({"timing": Timing(load_seconds=2)}, "ok", None, "loaded the model in 2 s"),
     ({"unusable_provider": NO_CUDA}, "provider_unused", "provider_unused", "libcublas.so.13"),
+    ({"runtime": RuntimeInfo(preloaded_cuda=True)}, "ok", None, "calls onnxruntime.preload_dlls()"),
     ({"end": Stopped()}, "cancelled", None, "You stopped"),
     ({"end": TimedOut(5)}, "timeout", "timeout", "after 5 s"),
     ({"end": PassedMemoryLimit()}, "out_of_memory", "memory_limit", "past the limit of 8 GB"),

@@ -24,6 +24,7 @@ from onnxscope.base.errors import UserError, file_error
 from onnxscope.base.files import check_destination
 from onnxscope.base.records import Record, fields_of, replace
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.loader_errors import WrongRuntime
 from onnxscope.compare.comparer import Comparer, default_setups
 from onnxscope.compare.results import Comparison, Method
 from onnxscope.model.inspection import Inspection
@@ -97,6 +98,9 @@ def compare(
         shared = setup_from({"runtime": runtime}, keywords, shared)
     with stop.polled():
         state = compare_setups(inspection, plan, setups, shared, method, stop, progress)
+    for row in state.comparison.rows:
+        if isinstance(row.outcome.cause, WrongRuntime):
+            raise UserError(row.outcome.message, row.outcome.advice)
     found = as_json(state.comparison)
     with keeping_the_verdict(found.summary, progress):
         if export:

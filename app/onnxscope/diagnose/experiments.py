@@ -5,6 +5,7 @@ from collections.abc import Callable
 from onnxscope.base.errors import CancelledError
 from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused
 from onnxscope.diagnose.baseline import Baseline
 from onnxscope.diagnose.difference import Values, real_difference
 from onnxscope.diagnose.findings import Reproducer
@@ -58,7 +59,7 @@ class Experiments(Record):
         baseline, latency = self.baseline, None
         with self.session(model or baseline.model, setup or baseline.setup) as session:
             trial = self.run_in(session, baseline.inputs)
-            if timed and trial.outcome.ok and baseline.inputs is not None:
+            if timed and self._has_worked(trial) and baseline.inputs is not None:
                 latency = _latency(session, baseline.inputs, trial.outcome)
         effect, message = self._judge(trial, baseline.reference)
         self.note(change, effect, message, routine=routine)
@@ -101,9 +102,17 @@ class Experiments(Record):
             raise CancelledError
         return trial
 
+    def _has_worked(self, trial: Trial) -> bool:
+        """A provider that cannot start did not start in the baseline either, so that is no new failure."""
+        cause, before = trial.outcome.cause, self.baseline.setup
+        if not isinstance(cause, ProviderUnused):
+            return trial.outcome.ok
+        is_the_same = (trial.setup.runtime, trial.setup.providers) == (before.runtime, before.providers)
+        return is_the_same and cause.reason is not FallbackReason.NO_SUPPORTED_NODES
+
     def _judge(self, trial: Trial, expected: Values) -> tuple[Effect, str]:
         baseline, outcome = self.baseline, trial.outcome
-        if not outcome.ok:
+        if not self._has_worked(trial):
             return Effect.SAME if baseline.has_symptom(outcome, trial.setup) else Effect.OTHER, outcome.message
         if difference := real_difference(trial.model, trial.outputs, expected, slight_too=baseline.is_slight):
             return Effect.SAME if baseline.symptom.status == WRONG_RESULT else Effect.OTHER, difference

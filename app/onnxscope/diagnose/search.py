@@ -9,6 +9,7 @@ from onnxscope.base import scratch
 from onnxscope.base.errors import CancelledError, DiskFullError, UserError
 from onnxscope.base.records import Record, replace
 from onnxscope.base.stop import StopToken
+from onnxscope.causes.loader_errors import WrongRuntime
 from onnxscope.diagnose import minimal_model, optimizer_search, releases, repair_search, reproduce, vary, wording
 from onnxscope.diagnose.baseline import Baseline, DiagnoseOptions, Symptom
 from onnxscope.diagnose.experiments import Experiments
@@ -60,6 +61,8 @@ def diagnose(
     """
     stop, model = StopToken(stop, options.budget), plan.planner.model
     first = run_trial(model, options.setup, options.limits, plan, stop=stop)
+    if isinstance(first.outcome.cause, WrongRuntime):
+        raise UserError(first.outcome.message, first.outcome.advice)
     inputs = first.inputs.values if first.inputs else None
     baseline = Baseline(plan, model, options.setup, options.limits, first.outcome, Symptom.of(first.outcome), inputs)
     state = SearchState(baseline, ModelWriter(model, scratch.new_folder()), stop, progress)

@@ -106,6 +106,7 @@ class Monitor:
                 version=ready.version if ready else self._runtime.version,
                 python_version=self._python_version,
                 plugin_providers=tuple(ready.plugins) if ready else (),
+                preloaded_cuda=bool(ready and ready.preloaded_cuda),
             ),
             memory=Memory(
                 peak_bytes=self.worker.peak_memory, peak_gpu_bytes=self._peak_gpu, limit_bytes=self._recording.limit

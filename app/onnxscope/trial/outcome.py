@@ -69,6 +69,7 @@ class RuntimeInfo(Record, kw_only=True, rename={"package": "runtime_package", "v
     version: str | None = None
     python_version: str | None = None
     plugin_providers: tuple[str, ...] = ()
+    preloaded_cuda: bool = False
 
     @property
     def name(self) -> str:

@@ -50,6 +50,7 @@ class FlatOutcome(Record, kw_only=True):
     runtime_version: str | None
     python_version: str | None
     plugin_providers: tuple[str, ...]
+    preloaded_cuda: bool
     peak_memory_bytes: int
     peak_gpu_bytes: int | None
     memory_limit_bytes: int

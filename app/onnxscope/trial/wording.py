@@ -7,6 +7,7 @@ from onnxscope.base.text import quoted
 from onnxscope.base.units import counted, format_duration, format_size, listed
 from onnxscope.causes import ort_log
 from onnxscope.causes.cause import Context, Stage, Status, Words
+from onnxscope.causes.fallbacks import PRELOADED
 from onnxscope.causes.known_faults import Confidence
 from onnxscope.causes.parsing import clean_message
 from onnxscope.runtimes.providers import is_accelerated, title_of
@@ -89,6 +90,8 @@ def _achieved(outcome: Outcome) -> str:
 def _success_detail(outcome: Outcome, setup: Setup) -> str:
     sentences = _placement(outcome.placement, setup.provider_names[0])
     sentences.append(outcome.memory.trend or f"Memory peaked at {format_size(outcome.memory.peak_bytes)}.")
+    if outcome.runtime.preloaded_cuda:
+        sentences.append(PRELOADED)
     if changes := setup.changes():
         sentences.append(f"Options: {', '.join(changes)}.")
     return " ".join(sentences)

@@ -110,6 +110,7 @@ FAULTS = {
     "UnicodeDecodeError: 'utf-8' codec can't decode byte 0xb2",
     "java-native-absent": "UnsatisfiedLinkError: no onnxruntime in java.library.path",
     "environment-released-twice": "OrtEnv::Release(OrtEnv *) env_ptr == p_instance_.get() was false.",
+    "piper-voices": f"{ERROR}Name:'/dp/flows.7/GatherElements_3' Status Message: Out of range value in index tensor",
     "coreml-prediction": f"{ERROR}while running CoreML_1 node. Status Message: Error executing model",
 }
 
@@ -213,12 +214,33 @@ def test_a_message_that_a_console_wrapped_and_indented():
     assert [failure.kind for failure in explain_text(f"{text}{indent}parsing failed.").failures] == ["model_damaged"]
 
 
+@pytest.mark.parametrize("between_words", ["   ", " "])
+def test_utf16_that_a_console_showed_with_spaces(between_words):
+    message = f'{ERROR}LoadLibrary failed with error 126 when trying to load "onnxruntime_providers_cuda.dll"'
+    (failure,) = explain_text(between_words.join(" ".join(word) for word in message.split())).failures
+    assert (failure.provider, failure.library.reason) == ("CUDAExecutionProvider", "dependency_absent")
+
+
+def test_the_reason_of_a_library_is_not_hidden_by_the_error_that_follows():
+    explanation = explain_text(
+        "[E:onnxruntime:a, b.cc:1 c] libonnxruntime_providers_shared.so: cannot open shared object file\n"
+        "terminate called after throwing an instance of 'Ort::Exception'\n  what():  Failed to load shared library\n"
+        "Aborted (core dumped)"
+    )
+    assert [failure.library.reason for failure in explanation.failures] == ["absent"]
+    assert (explanation.signal, explanation.step) == ("SIGABRT", "library")
+
+
+def test_the_dialog_of_a_program_that_windows_could_not_start():
+    explanation = explain_text("Reader\nThe application was unable to start correctly (0xc000007b).")
+    assert (explanation.signal, explanation.step) == ("STATUS_INVALID_IMAGE_FORMAT", "library")
+    assert "System32" in words(explanation)
+
+
 def test_an_error_of_other_code_is_quoted_and_not_blamed_on_onnxruntime():
     explanation = explain_text("import onnxruntime\nready\nImportError: libGL.so.1: cannot open shared object file")
     assert not explanation.failed and "libGL.so.1" in explanation.summary and "nothing ties" in explanation.summary
-    assert (
-        "not recognised" in explain_text("KeyError: 7").summary and "KeyError: 7" in explain_text("KeyError: 7").summary
-    )
+    assert explain_text("KeyError: 7").summary.endswith("ONNX Runtime: KeyError: 7.")
 
 
 def test_a_harmless_message_does_not_explain_a_crash():

@@ -24,21 +24,21 @@ class LibraryReason(StrEnum):
 
 _FILE = r"[\w.+-]{1,100}"
 _LIBRARY_FILE = re.compile(rf"(?<![\w.+-]){_FILE}\.(?:so(?:\.\d+){{0,3}}|dylib|dll|pyd|node)\b", re.IGNORECASE)
-_BARE_NAME = re.compile(r"(?:importing |DLL '|library '|Exception: |\bno )(onnxruntime\w{0,30})")
+_BARE_NAME = re.compile(r"""(?:importing|DLL|library|Exception:?|\bno) ['"]?(onnxruntime[\w-]{0,30})""")
 _ALSO_A_LOADER = re.compile(
-    r"LoadLibrary\w{0,3}(?:\(\))? failed|(?i:(?:failed|unable) to load (?:the )?(?:\w++ ){0,2}library)|\bdlopen\("
+    r"LoadLibrary\w{0,3}(?:\(\))? ?failed|(?i:(?:failed|unable) to load (?:the )?(?:\w++ ){0,2}library)|\bdlopen\("
     r"|Error (?:loading (?:\w++ )?shared librar|relocating)|error while loading shared|symbol lookup error|ERR_DLOPEN"
     r"|Could not locate \S+\.dll|Unable to load any of|EntryPointNotFound|BadImageFormat|entry point .{0,200}located"
     r"|\.(?:so(?:\.\d++){0,3}|node)'?: (?:undefined symbol|version |cannot |invalid ELF|wrong ELF|file too short)"
     r"|Error: .{0,400}\.node\b|Symbol not found: |WinError (?:12[67]|193|1114)\]|\.dll (?:was not found|is missing)"
     r"|The (?:requested API|given) version \[\d|not compatible with the ONNX Runtime binary|Could not open library"
-    r"|Failed to load NIF|\" which is missing|ERROR_(?:MOD|PROC)_NOT_FOUND"
+    r"|Failed to load NIF|\.dll can ?not find|\" which is missing|ERROR_(?:MOD|PROC)_NOT_FOUND"
 )
 
 
 def _windows_error(number: int) -> str:
     """Windows translates the text of an error, but not its number."""
-    return rf"(?i:(?:error|code):? {number}\b|0x8007{number:04X})"
+    return rf"(?i:(?:error|code):? ?{number}(?!\d)|0x8007{number:04X})"
 
 
 # The first that is found is the reason.
@@ -73,6 +73,7 @@ _NOT_FOUND = re.compile(
     r"could not be found|Can't find dependent|找不到指定的(?:模块|模組)|モジュールが見つかりません"
     r"|모듈을 찾을 수 없|найден указанный модуль"
     r"|nicht gefunden|introuvable|No se puede encontrar|possível encontrar|(?i:no such file)|image not found"
+    r"|Can't load library:|can ?not find"
     rf"|java\.library\.path|DllNotFound|one of its dependencies|MOD_NOT_FOUND|{_windows_error(126)}"
 )
 _SYSTEM_VERSION = re.compile(r"\b((?:GLIBC|GLIBCXX|CXXABI)_[\d.]++).? not|built for ((?:macOS|iOS|Mac OS X) [\d.]++)")
@@ -82,6 +83,7 @@ _LINKED_RELEASE = re.compile(r"VERS_(1\.[\d.]++)")
 _KNOWN_TO_EXIST = re.compile(r"pybind11_state|\.node\b|Can't find dependent|onnxruntime_providers_(?!shared)")
 
 _VISUAL_CPP = "Install the latest Visual C++ Redistributable for the program's architecture."
+_WINDOWS_10 = "On Windows 7 or 8 that is not enough: the official builds need Windows 10."
 _SEARCH_PATHS = {
     "Windows": "Put it beside the program, or add its folder to PATH.",
     "Linux": "Add its folder to LD_LIBRARY_PATH, or to the program's rpath.",
@@ -156,7 +158,8 @@ class LibraryFailure(Record):
         match self.reason:
             case LibraryReason.ABSENT:
                 problem = "was not found, or a library that it needs was not" if runtime else "was not found"
-                return problem, [f"Ship that file with the program, under exactly that name. {where}", *runtime]
+                steps = [f"Ship that file with the program, under exactly that name. {where}", *runtime]
+                return problem, [*steps, _WINDOWS_10] if runtime else steps
             case LibraryReason.DEPENDENCY_ABSENT:
                 problem = f"needs {self.missing or 'another library'}, which was not found"
                 return problem, self._how_to_get_dependency(system, where)
@@ -207,7 +210,7 @@ class LibraryFailure(Record):
             what = listed(self.needs) or f"{self._vendor_libraries} in the versions that this release was built for"
             advice.append(f"Install {what}, and put the libraries' folders on {variable}.")
         if system == "Windows":
-            advice.append(_VISUAL_CPP)
+            advice += [_VISUAL_CPP] if self.provider_library else [_VISUAL_CPP, _WINDOWS_10]
         return advice or ["Find which library is missing, with `ldd` or `otool -L`, and install it."]
 
     def _how_to_get_system(self) -> str:

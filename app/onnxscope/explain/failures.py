@@ -78,7 +78,18 @@ def read_failures(lines: Sequence[Line], machine: Symptoms) -> Reading:
         if len(failures) > _MOST_FAILURES:
             del failures[list(failures)[_MOST_FAILURES // 2]]
     other = _of_other_code(foreign, machine.os) if foreign else None
-    return Reading(tuple(failures.values()), tuple(faults.values()), shown, other)
+    return Reading(_without_echoes(list(failures.values())), tuple(faults.values()), shown, other)
+
+
+def _without_echoes(failures: Sequence[LogFailure]) -> tuple[LogFailure, ...]:
+    """After logging why a library did not load, ONNX Runtime throws an error that only says that it did not."""
+    telling = [failure for failure in failures if not _lacks_a_reason(failure)]
+    return tuple(telling if any(failure.library for failure in telling) else failures)
+
+
+def _lacks_a_reason(failure: LogFailure) -> bool:
+    is_unknown = failure.library is not None and failure.library.reason is LibraryReason.UNKNOWN
+    return is_unknown and failure.kind == _LIBRARY and not failure.fell_back
 
 
 def provider_in(texts: Sequence[str], *, cpu_counts: bool = False) -> str:
@@ -131,8 +142,10 @@ def _failure(message: Message, faults: Sequence[KnownFault], system: str) -> Log
         or _of_a_library(message, system)
     )
     if not failure and (is_error or fell_back):
-        failure = _of_a_provider(message) or _of_an_error(message) or _of_a_rule(message, vague=True)
+        failure = _of_a_provider(message) or _of_an_error(message)
     failure = failure or _of_a_fault(faults)
+    if not failure and (is_error or fell_back):
+        failure = _of_a_rule(message, vague=True)
     if not failure and not is_error and not fell_back:
         return None
     failure = failure or LogFailure(UNRECOGNISED, is_quoted=True)

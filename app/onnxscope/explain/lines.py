@@ -53,6 +53,7 @@ _FRAME_CONTINUES = re.compile(r"\((?!gdb|lldb)|from\s|at\s|/")
 _SIGNAL_CONTINUES = re.compile(r"(?:\d{1,2} )?\((?:SIG|[A-Z]++_)[A-Z]++\),|code -?\d++ \(|(?:fault )?addr 0x")
 _FRAME_BREAKS_OFF = re.compile(r"(?: from| at| in| pc|pc (?:0x)?[0-9a-f]{8,16})$")
 _ASKS_FOR_EXIT_CODE = re.compile(r"(?i:\$LASTEXITCODE|%errorlevel%|echo \$\?)\"?$")
+_SPACED_OUT = re.compile(r"(?<!\S)(?=[^\n]{0,60}[a-z] [a-z] [a-z] )(?:\S(?: {3}| |$)){30,}+")
 _LOST_BREAK_IN_PATHS = re.compile(r"<br ?/?>| (?=#\d\d {1,2}pc |#\d{1,3} {1,2}0x)")
 _LOST_BREAK = re.compile(rf"\\r\\n|\\n|{_LOST_BREAK_IN_PATHS.pattern}")
 
@@ -74,7 +75,7 @@ def read_lines(text: str) -> list[Line]:
     """Split a log into lines, joining those that a terminal wrapped."""
     lines: list[Line] = []
     header: Line | None = None  # In the long layout, it stands above its message.
-    for row in _cut_up(_unwrapped(text.split("\n"))):
+    for row in _cut_up(_unwrapped([_without_gaps(row) for row in text.split("\n")])):
         if found := _LONG_HEADER.match(row):
             header = Line(0, "", "", found["tag"], found["level"], found["pid"])
             continue
@@ -98,6 +99,11 @@ def by_process(lines: Sequence[Line]) -> list[list[Line]]:
     for line in lines:
         groups.setdefault(line.pid, []).append(line)
     return list(groups.values())
+
+
+def _without_gaps(row: str) -> str:
+    """On Windows, ONNX Runtime writes UTF-16, whose zero bytes some consoles show as spaces."""
+    return _SPACED_OUT.sub(lambda found: " ".join(word.replace(" ", "") for word in found[0].split("   ")), row)
 
 
 def _parse(number: int, row: str) -> Line:

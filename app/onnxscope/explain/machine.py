@@ -55,10 +55,14 @@ _SYSTEM = _rules(
     ),
     (r"#00 ++pc ", "Android"),
     (r"/private/var/containers/Bundle/|^# Platform: (?:ios|apple)|UIKitCore", "iOS"),
-    (r"\bbsd-(?:amd64|aarch64)|-apple-darwin|-darwin\.so|\.dylib\b|/opt/homebrew/|(?<![\w:])/Users/\w", "macOS"),
+    (
+        r"\bbsd-(?:amd64|aarch64)|-apple-darwin|-darwin\.so|\.dylib\b|/opt/homebrew/|/private/preboot/"
+        r"|(?<![\w:])/Users/\w",
+        "macOS",
+    ),
     (
         r"\b[A-Z]:\\\w|windows-(?:amd64|x86|aarch64)|Windows fatal exception|\b(?i:ntdll|kernelbase"
-        r"|onnxruntime\.dll)\b|\\win32\\|\bDLL load failed|Unable to load DLL",
+        r"|onnxruntime\.dll)\b|\\win32\\|\bDLL load failed|0x8007007E",
         "Windows",
     ),
     (

@@ -38,6 +38,7 @@ _OWN_WORDS = re.compile(
 _EXCEPTION = re.compile(
     r"(?:^|[\s\[(])(?:[\w.$]{0,200}(?:Error|Exception)|error|ERROR|Error message|panic)\)?(?: \[\w++\])?[:\]] ?\S"
     r"|panicked at|\b(?:[Ff]ailed|FAILED): \S|^\*\* \(|^Uncaught |terminat(?:e called|ing (?:due to|with)) "
+    r"|^(?:Error|Can.t|Cannot|Unable to|Failed to) "
 )
 _CHATTER = re.compile(r"\[[VI]:onnxruntime|Fatal Python error: ")
 _WARNING = re.compile(r"\[W:onnxruntime[^\]]{0,300}\] ?")
@@ -47,7 +48,7 @@ _FRAME = re.compile(
 )
 _STARTS_ANEW = re.compile(
     r"\[?\d{2,4}[-/:]\d\d|\[[VIWEF]:|Traceback|note: |stack backtrace|\*\*\*|[$>] |PS |Falling back|Aborted|\[\d++\] "
-    r"|zsh: |fish: |terminate called|exit"
+    r"|zsh: |fish: |terminate called|exit|ERROR: "
 )
 _CONTINUES = re.compile(
     r"index: \d|Please fix|what\(\)|in call to|from \S++ \S++\(|Referenced from|Reason:|Expected in|when using"

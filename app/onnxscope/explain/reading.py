@@ -143,6 +143,8 @@ def _conclude(crash: Crash, machine: MachineFacts, lines: Sequence[Line], text: 
         )
         faults, fatal = (*of_crash, *faults), _failure_behind(crash, reading)
         step = _step_of_crash(found, [*symbols, *crash.callers], stage) or (fatal.step if fatal else None)
+        if crash.signal in wording.BAD_LIBRARY:
+            step = Step.LIBRARY
     fallback = next((failure for failure in reading.failures if failure.fell_back), None)
     seen = Explanation(
         signal=crash.signal,

@@ -134,6 +134,7 @@ _EXIT_MESSAGES = _compiled(
         r"|(?:failed|terminated) with (?:code|status))[\"']?(?: is"
         rf"| was)?\s?[:=]?\s*+[('\"]?){_CODE}",
     ),
+    (EXIT_CODE, rf"(?:start correctly|started properly|无法正常启动) ?\(?{_STATUS}"),
     (EXIT_CODE, rf"(?:\bExited \(|\*\*\* \[.{{1,200}}\] Error |status=(?=\d++/n/a)|:exit_status, ){_CODE}"),
 )
 _OUT_OF_MEMORY = re.compile(
@@ -146,7 +147,7 @@ _OUT_OF_MEMORY = re.compile(
 )
 _CUE = re.compile(
     r"sig|exc|exit|kill|code|status|error|fault|segv|abort|trap|instruction|memory|jetsam|ip:|system call|segment"
-    r"|echo|fehler|ошибка|段错误|非法指令|已杀死"
+    r"|echo|0xc0|fehler|ошибка|段错误|非法指令|已杀死"
 )
 _ADDRESS = re.compile(
     r"(?:fault addr(?:ess)?:?|si_addr:|address[=:]|unknown address|addr=|segfault at|ing (?:location|address)"

@@ -23,7 +23,7 @@ _ARCHITECTURES = {"arm": "32-bit Arm", "arm64": "arm64", "x86": "32-bit x86", "x
 _BAD_ADDRESS = ("SIGSEGV", "STATUS_ACCESS_VIOLATION")
 _BAD_INSTRUCTION = ("SIGILL", "STATUS_ILLEGAL_INSTRUCTION")
 _DIVISION = ("SIGFPE", "STATUS_INTEGER_DIVIDE_BY_ZERO", "STATUS_INTEGER_OVERFLOW")
-_BAD_LIBRARY = (
+BAD_LIBRARY = (
     "STATUS_DLL_NOT_FOUND",
     "STATUS_ENTRYPOINT_NOT_FOUND",
     "STATUS_DLL_INIT_FAILED",
@@ -266,8 +266,9 @@ def _after_a_crash(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     if signal in SENT_BY_OTHERS:
         yield "Find what sent the signal: a timeout, a supervisor or a person."
         return
-    if signal in _BAD_LIBRARY:
+    if signal in BAD_LIBRARY:
         yield _CHECK_LIBRARY
+        yield "Without an onnxruntime.dll beside it, the program loads Windows' own, older copy from System32."
         return
     if re.search(r"(?i)\\system32\\onnxruntime\.dll", evidence.text):
         yield (

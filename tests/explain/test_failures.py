@@ -237,6 +237,14 @@ def test_the_dialog_of_a_program_that_windows_could_not_start():
     assert "System32" in words(explanation)
 
 
+def test_a_named_library_outweighs_the_general_hint_that_follows():
+    explanation = explain_text(
+        f"{ERROR}Failed to load library libonnxruntime_providers_tensorrt.so with error: libcublas.so.11: "
+        "cannot open shared object file\nEP Error Please install TensorRT libraries as mentioned on the page."
+    )
+    assert explanation.fell_back and "needs CUDA 11" in explanation.summary
+
+
 def test_an_error_of_other_code_is_quoted_and_not_blamed_on_onnxruntime():
     explanation = explain_text("import onnxruntime\nready\nImportError: libGL.so.1: cannot open shared object file")
     assert not explanation.failed and "libGL.so.1" in explanation.summary and "nothing ties" in explanation.summary

@@ -244,8 +244,8 @@ def library_failure_in(message: str) -> LibraryFailure | None:
 
 
 def _nvidia_needs(name: str) -> Needs:
-    """The parts of cuDNN, such as libcudnn_ops.so.9, have the version of the whole."""
-    return needs_of([re.sub(r"(?<=cudnn)(?:_[a-z]++)++", "", name)])
+    """The parts of cuDNN and TensorRT, such as libcudnn_ops.so.9, have the version of the whole."""
+    return needs_of([re.sub(r"(cudnn|nvinfer)(?:_[a-z]++)++", r"\1", name)])
 
 
 def _library_in(message: str) -> str:

@@ -55,6 +55,9 @@ class Reading(Record):
         """The last error that is recognised, or else the last error, or else the first fallback."""
         errors = [failure for failure in self.failures if not failure.fell_back]
         recognised = [failure for failure in errors if failure.kind != UNRECOGNISED]
+        if recognised and recognised[-1].step is Step.LIBRARY:
+            # Once a library has failed to load, the errors that follow only repeat that.
+            return next((failure for failure in recognised if failure.library), recognised[-1])
         return next(iter([*recognised[-1:], *errors[-1:], *self.failures]), None)
 
 
@@ -136,11 +139,11 @@ def _failure(message: Message, faults: Sequence[KnownFault], system: str) -> Log
     """None for a message that tells of no failure of ONNX Runtime."""
     fell_back = _is_fallback(message)
     is_error = message.author is Author.RUNTIME or (message.author is Author.EXCEPTION and message.names_runtime)
-    failure = (
-        _of_a_fault([fault for fault in faults if fault.confidence is Confidence.LIKELY])
-        or _of_a_rule(message, vague=False)
-        or _of_a_library(message, system)
-    )
+    failure = _of_a_fault([fault for fault in faults if fault.confidence is Confidence.LIKELY])
+    library = library_failure_in(message.whole)
+    if not library or not library.missing:  # No rule knows better than the name of what is missing.
+        failure = failure or _of_a_rule(message, vague=False)
+    failure = failure or _of_a_library(library, message, system)
     if not failure and (is_error or fell_back):
         failure = _of_a_provider(message) or _of_an_error(message)
     failure = failure or _of_a_fault(faults)
@@ -161,7 +164,7 @@ def _failure(message: Message, faults: Sequence[KnownFault], system: str) -> Log
         advice=tuple(map(printable, failure.advice)),
         provider=provider_in([message.whole]) if fell_back or failure.kind == _LIBRARY else "",
         fell_back=fell_back,
-        library=library_failure_in(message.whole),
+        library=library,
     )
 
 
@@ -180,8 +183,7 @@ def _of_a_rule(message: Message, *, vague: bool) -> LogFailure | None:
     return LogFailure(rule.kind, rule.step, rule.meaning, advice=rule.advice, is_quoted=True) if rule else None
 
 
-def _of_a_library(message: Message, system: str) -> LogFailure | None:
-    library = library_failure_in(message.whole)
+def _of_a_library(library: LibraryFailure | None, message: Message, system: str) -> LogFailure | None:
     if not library or not (message.names_runtime or library.is_older or _is_nvidia(library)):
         return None
     meaning, advice = library.words(system)

@@ -84,7 +84,8 @@ def sentences(seen: Explanation, evidence: Evidence) -> Iterator[str]:
     crashed = bool(seen.signal or seen.frames)
     if crashed:
         yield _how_it_ended(seen, evidence)
-        yield from _place(seen, evidence)
+        if seen.frames or not evidence.fatal:
+            yield from _place(seen, evidence)
         if (said := _last_message(evidence.text)) and not seen.error:
             yield f"Its last message: {said}"
     yield from _failures(evidence.reading)
@@ -179,6 +180,8 @@ def _how_it_ended(seen: Explanation, evidence: Evidence) -> str:
         why = " The usual cause is a lack of memory, but the log does not say." if seen.signal == "SIGKILL" else ""
         return f"The process did not crash: it was killed from outside ({seen.signal}{code}){on}{stage}.{why}"
     died, meaning = f"The process died ({seen.signal}{code}){on}{stage}", _meaning(seen, evidence.text)
+    if evidence.fatal and seen.signal == "SIGABRT":
+        meaning = "it stopped itself after an error that nothing caught"
     sentence = f"{died}: {meaning}." if meaning else f"{died}."
     if termination.exit_code in (138, -10) and not seen.os:
         sentence += " That is the number's meaning on macOS; on Linux it is SIGUSR1, which another program sends."

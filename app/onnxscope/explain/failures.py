@@ -28,7 +28,7 @@ _FALLBACK = re.compile(
     r"Falling back to \[?'?\w{0,30}ExecutionProvider|Failed to create \w{1,30}ExecutionProvider"
     r"|Specified provider '\w++' is not in available|No execution providers (?:from session options )?registered"
     r"|(?:attempting to|Couldn't|Failed to) register `?\w{1,30}ExecutionProvider|was not registered because its"
-    r"|removing requested execution provider|^\**+ ?EP Error"
+    r"|removing requested execution provider|\bEP Error\b"
     r"|(?i:(?:ExecutionProvider|onnxruntime|\bEP\b).{0,200}?fall(?:ing|s)? ?back to (?:the )?CPU)"
 )
 PARTLY_ON_CPU = re.compile(

@@ -155,6 +155,8 @@ def test_each_rule_has_the_fields_that_its_sentences_name():
             "provider_arguments",
             "provider",
         ),
+        ("ImportError: onnxruntime_pybind11_state.so: undefined symbol: PyCMethod_New", "other_python", "library"),
+        (f"{ERROR}Invalid fd was supplied: -1", "file_not_opened", "load"),
         ("ModuleNotFoundError: No module named 'onnxruntime'", "package_absent", "library"),
         (f"{ERROR}CUDA failure 35: CUDA driver version is insufficient", "provider_unused", "provider"),
         (f"{ERROR}The moon is in the wrong phase", "unrecognised", None),

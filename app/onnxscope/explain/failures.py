@@ -57,7 +57,8 @@ class Reading(Record):
         recognised = [failure for failure in errors if failure.kind != UNRECOGNISED]
         if recognised and recognised[-1].step is Step.LIBRARY:
             # Once a library has failed to load, the errors that follow only repeat that.
-            return next((failure for failure in recognised if failure.library), recognised[-1])
+            causes = (failure for failure in recognised if failure.library or failure.step is Step.LIBRARY)
+            return next(causes)
         return next(iter([*recognised[-1:], *errors[-1:], *self.failures]), None)
 
 

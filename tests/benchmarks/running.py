@@ -55,7 +55,7 @@ window.workspace.open([Path(sys.argv[1])])
 until(lambda: window.workspace.current and window.workspace.current.report and window.is_drawn)
 before, page = anonymous(), window.page.inner
 page.start()
-until(lambda: page.runner.document.last_run and window.is_drawn)
+until(lambda: page.run_state.document.last_run and window.is_drawn)
 for view in ("Histogram", "Heat map", "Table"):
     page.results.viewer.choose(view)
     until(lambda: window.is_drawn)

@@ -12,7 +12,7 @@ from onnxscope.compare.results import Comparison, Row
 from onnxscope.model.read import read_model
 from onnxscope.runtimes.choose import obtain
 from onnxscope.tensors.figures import Tolerance
-from onnxscope.trial import observer
+from onnxscope.trial import tensor_inspector
 from onnxscope.trial.outcome import Outcome, Stage, Status, Timing
 from onnxscope.trial.recording import Timeline
 from onnxscope.trial.setup import Limits, OptLevel, Setup
@@ -74,7 +74,7 @@ def test_of_two_faulty_fusions_the_first_is_named_a_few_tensors_at_a_time(tmp_pa
     model = read_model(save(build(graph, weights=weights), tmp_path / "m.onnx"))
     stop = StopToken()
     runtime = obtain(str(python_of("1.28.0")), print, stop)
-    monkeypatch.setattr(observer, "BATCH_BYTES", 200)
+    monkeypatch.setattr(tensor_inspector, "BATCH_BYTES", 200)
     monkeypatch.setattr(divergence, "FIRST_BATCH_SIZE", 4)
     setups = Setup(runtime=runtime), Setup(runtime=runtime, opt_level=OptLevel.NONE)
     found = divergence.find_divergence(model, setups, {"x": weights["w"]}, Limits(), Tolerance(), stop, print)

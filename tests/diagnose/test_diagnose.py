@@ -12,7 +12,7 @@ import pytest
 
 from onnxscope.base.errors import file_error
 from onnxscope.base.stop import StopToken
-from onnxscope.diagnose import difference, search
+from onnxscope.diagnose import rounding_noise, search
 from onnxscope.diagnose.baseline import DiagnoseOptions
 from onnxscope.diagnose.ranking import cheapest_first
 from onnxscope.diagnose.releases import boundary
@@ -249,11 +249,11 @@ def test_a_few_wrong_values_among_many_count_unless_the_model_rounds_coarsely(mo
     model, right = read_model(model_file(DOUBLE)), np.linspace(1, 2, 40_000, dtype=np.float32)
     wrong = np.concatenate([right[:-4], right[-4:] + 0.3])
     found = [
-        difference.real_difference(model, {"y": y}, {"y": right}, slight_too=True) for y in (wrong, right * 1.0002)
+        rounding_noise.real_difference(model, {"y": y}, {"y": right}, slight_too=True) for y in (wrong, right * 1.0002)
     ]
     assert (bool(found[0]), found[1]) == (True, "")
     half = read_model(model_file("g (float[2] x) => (float16[2] y) { y = Cast <to = 10> (x) }", "half.onnx"))
-    assert (difference.computes_precisely(model), difference.computes_precisely(half)) == (True, False)
+    assert (rounding_noise.computes_precisely(model), rounding_noise.computes_precisely(half)) == (True, False)
 
 
 def test_the_budget_ends_a_trial_that_hangs(tmp_path):

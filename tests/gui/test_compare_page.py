@@ -59,13 +59,13 @@ def test_an_added_setup_and_the_report_of_a_row_that_crashed(qtbot, window, page
 def test_stop_ends_a_comparison(qtbot, window, page_for, tmp_path):
     case = Case("loop-never-ends")
     page = page_for(case.model(tmp_path))
-    runner = page.state.runner
-    runner.use(open_set(case.inputs(), runner.document.inspection.model.graph))
+    run_state = page.state.run_state
+    run_state.use(open_set(case.inputs(), run_state.document.inspection.model.graph))
     page.compare.click()
     wait(qtbot, lambda: "Setup 1 of 2" in page.summary.text())
     press(window, "Stop")
     wait(qtbot, lambda: "was stopped" in page.summary.text())
-    assert not runner.document.busy
+    assert not run_state.document.busy
 
 
 @pytest.mark.slow

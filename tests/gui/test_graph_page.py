@@ -7,7 +7,7 @@ from PySide6.QtGui import QImage
 from onnxscope.gui.dialogs.tensor import TensorDialog
 from onnxscope.gui.state.graph_analysis import ColourBy
 from onnxscope.gui.state.graph_state import Highlight
-from onnxscope.gui.state.runner import runner_of
+from onnxscope.gui.state.run_state import run_state_of
 from tests.support import downloads
 from tests.support.models import HEALTHY
 from tests.support.processes import as_json
@@ -157,4 +157,4 @@ def test_a_cut_keeps_the_nodes_that_are_folded_away_and_opens_with_its_inputs(qt
     page.state.save_selection(part := model.with_name("part.onnx"))
     wait(qtbot, lambda: "Saved 2 nodes" in page.status.text())
     document = opened(part)
-    assert list(runner_of(document, page.window().workspace).inputs.sources) == ["a"]
+    assert list(run_state_of(document, page.window().workspace).inputs.sources) == ["a"]

@@ -161,7 +161,7 @@ def test_no_process_starts_beside_a_run_and_all_that_waited_follows(qtbot, windo
     case, workspace = Case("loop-never-ends"), window.workspace
     window.show_page("run")
     document, page = opened(case.model(tmp_path)), window.page.inner
-    page.runner.use(open_set(case.inputs(), document.inspection.model.graph))
+    page.run_state.use(open_set(case.inputs(), document.inspection.model.graph))
     worker = document.session
     document.check()
     wait(qtbot, lambda: len(python_children() - before) == 2)
@@ -184,7 +184,7 @@ def test_a_comparison_goes_on_while_another_model_waits(qtbot, window, opened, t
     window.show_page("compare")
     endless, page = opened(case.model(tmp_path)), window.page.inner
     state = page.state
-    state.runner.use(open_set(case.inputs(), endless.inspection.model.graph))
+    state.run_state.use(open_set(case.inputs(), endless.inspection.model.graph))
     page.compare.click()
     wait(qtbot, lambda: "Setup 1 of 2" in page.summary.text())
     window.workspace.open([HEALTHY])

@@ -21,8 +21,8 @@ def test_the_card_warns_of_a_guessed_encoding_until_it_is_named(qtbot, window, o
     press(options, "Apply")
     wait(qtbot, lambda: card.note.text().endswith("words.txt (cp1252, one column, no header)"))
     page.run.click()
-    wait(qtbot, lambda: page.runner.document.last_run)
-    assert page.runner.document.last_run.outputs["y"].tolist() == ["año", "niño"]
+    wait(qtbot, lambda: page.run_state.document.last_run)
+    assert page.run_state.document.last_run.outputs["y"].tolist() == ["año", "niño"]
 
 
 def test_labels_show_how_they_were_read_and_take_an_encoding(qtbot, window, opened, model_file, tmp_path):
@@ -31,7 +31,7 @@ def test_labels_show_how_they_were_read_and_take_an_encoding(qtbot, window, open
     opened(model_file("g (float[2] x) => (float[2] scores) { scores = Constant <value_floats = [0.1, 0.9]> () }"))
     page = window.page.inner
     page.run.click()
-    wait(qtbot, lambda: page.runner.document.last_run and window.is_drawn)
+    wait(qtbot, lambda: page.run_state.document.last_run and window.is_drawn)
     page.results.viewer.choose(View.TOP)
     top = page.results.viewer.view
     top.use_labels(tmp_path / "labels.csv")

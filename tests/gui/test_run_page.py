@@ -29,7 +29,7 @@ def run(qtbot, window):
     def press_run():
         window.page.inner.run.click()
         wait(qtbot, lambda: window.is_drawn and not window.workspace.current.busy)
-        return window.page.inner.runner.document.last_run
+        return window.page.inner.run_state.document.last_run
 
     return press_run
 
@@ -97,7 +97,7 @@ def test_typed_values_have_options_for_reading_them(qtbot, window, page_for):
     options = dialog(qtbot, window, ReadOptionsDialog)
     options.boxes["decimal"].setCurrentText("Comma: 1,5")
     press(options, "Apply")
-    assert page.runner.inputs.sources["image"].options.decimal == "comma"
+    assert page.run_state.inputs.sources["image"].options.decimal == "comma"
 
 
 def test_an_image_dropped_on_its_row_and_the_set_saved_for_the_command_line(qtbot, window, page_for, run, tmp_path):

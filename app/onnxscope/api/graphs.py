@@ -19,9 +19,9 @@ from onnxscope.layout.scene import arrange
 from onnxscope.layout.svg import to_svg
 from onnxscope.model.graph import Model, Node
 from onnxscope.model.shapes import known_types
-from onnxscope.trial.observer import Observer
 from onnxscope.trial.option_kinds import texts_of
 from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.tensor_inspector import TensorInspector
 
 
 class GraphResult(Record):
@@ -57,7 +57,7 @@ def graph(
         raise UserError("The graph of a model in the ORT format cannot be read.", "Use the .onnx original.")
     check_destination(path, *inspection.stamps)
     if optimized:
-        drawn = observer_for(
+        drawn = inspector_for(
             drawn, setup_from(keywords, keywords), limits_from(keywords), stop_of(keywords)
         ).optimized()
     outline = Outline(drawn, fold_shapes=fold_shapes)
@@ -75,13 +75,13 @@ def cut(model: File, *, node: Sequence[str], out: File, **keywords: Unpack[Trial
         check_destination(destination, *inspection.stamps, *files_read(keywords))
     whole = inspection.model
     chosen = [found for pattern in texts_of(node) for found in _nodes_named(whole, pattern)]
-    observer = observer_for(whole, setup_from(keywords, keywords), limits_from(keywords), stop_of(keywords))
-    return CutResult(str(path), observer.save_cut(chosen, plan_from(keywords, whole), path))
+    inspector = inspector_for(whole, setup_from(keywords, keywords), limits_from(keywords), stop_of(keywords))
+    return CutResult(str(path), inspector.save_cut(chosen, plan_from(keywords, whole), path))
 
 
-def observer_for(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> Observer:
+def inspector_for(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> TensorInspector:
     """What looks inside a model's runs: at any tensor, the profile or the optimized graph."""
-    return Observer(model, setup, limits, stop)
+    return TensorInspector(model, setup, limits, stop)
 
 
 def _nodes_named(model: Model, pattern: str) -> list[Node]:

@@ -15,12 +15,12 @@ from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.inputs import Inputs
-from onnxscope.trial.observer import Observer
 from onnxscope.trial.outcome import NodeTime, Outcome, Stage, Status
 from onnxscope.trial.probe import probe_providers
 from onnxscope.trial.run import Trial, run_trial_in
 from onnxscope.trial.session import Session
 from onnxscope.trial.setup import Provider, Setup
+from onnxscope.trial.tensor_inspector import TensorInspector
 from onnxscope.trial.timing import Latency
 from onnxscope.trial.wording import worded
 
@@ -150,5 +150,5 @@ class Comparer:
 
     def _profile(self, setup: Setup, inputs: Inputs) -> tuple[NodeTime, ...]:
         with tolerating():
-            return Observer(self._model, setup, self._method.limits, self._stop).profile(inputs.values)
+            return TensorInspector(self._model, setup, self._method.limits, self._stop).profile(inputs.values)
         return ()

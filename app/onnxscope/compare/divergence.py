@@ -17,8 +17,8 @@ from onnxscope.tensors.agreement import agreement
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.figures import Tolerance
 from onnxscope.tensors.statistics import measure, tensors_in
-from onnxscope.trial.observer import BATCH_BYTES, FIRST_BATCH_SIZE, Observer, next_batch_size, tensors_of
 from onnxscope.trial.setup import Limits, Setup
+from onnxscope.trial.tensor_inspector import BATCH_BYTES, FIRST_BATCH_SIZE, TensorInspector, next_batch_size, tensors_of
 
 MOST_LOADS = 100
 
@@ -44,7 +44,7 @@ def find_divergence(
 
     def run(side: int, exposed: Sequence[str]) -> Values:
         with tolerating():
-            return Observer(model, setups[side], limits, stop).values(inputs, exposed)
+            return TensorInspector(model, setups[side], limits, stop).values(inputs, exposed)
         return {}
 
     return _Search(model, run, tolerance, progress).find()

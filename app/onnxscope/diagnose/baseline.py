@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onnxscope.base.records import Record, replace
 from onnxscope.causes.parsing import fingerprint
-from onnxscope.diagnose.difference import Values
+from onnxscope.diagnose.rounding_noise import Values
 from onnxscope.model.graph import Model
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.tensors.auto.planner import Plan

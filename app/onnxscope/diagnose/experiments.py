@@ -7,9 +7,9 @@ from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
 from onnxscope.causes.fallbacks import FallbackReason, ProviderUnused
 from onnxscope.diagnose.baseline import Baseline
-from onnxscope.diagnose.difference import Values, real_difference
 from onnxscope.diagnose.findings import Reproducer
 from onnxscope.diagnose.result import WRONG_RESULT, Effect, Evidence, Step
+from onnxscope.diagnose.rounding_noise import Values, real_difference
 from onnxscope.model.graph import Model
 from onnxscope.model.rewrite.writer import ModelWriter
 from onnxscope.trial.outcome import Outcome, Status

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from onnxscope.base.records import Record
 from onnxscope.diagnose.baseline import Baseline
-from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.result import Diagnosis, Workaround
+from onnxscope.diagnose.rounding_noise import Values
 from onnxscope.model.protos import pb
 
 

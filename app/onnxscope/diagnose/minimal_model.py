@@ -11,10 +11,10 @@ from onnxscope.base.files import writing
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
 from onnxscope.diagnose.baseline import Baseline
-from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Caveat, Findings, Reproducer
 from onnxscope.diagnose.result import Diagnosis, Effect
+from onnxscope.diagnose.rounding_noise import Values
 from onnxscope.model import convert
 from onnxscope.model.graph import Node, Weight
 from onnxscope.model.rewrite import anonymize, cut, declare, unnest

@@ -7,10 +7,10 @@ from onnxscope.base.records import replace
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 from onnxscope.diagnose.baseline import Symptom
-from onnxscope.diagnose.difference import SLIGHT, Values, computes_precisely, nudged, real_difference, worst_error
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Caveat, Findings
 from onnxscope.diagnose.result import WRONG_RESULT, Diagnosis, Effect
+from onnxscope.diagnose.rounding_noise import SLIGHT, Values, computes_precisely, nudged, real_difference, worst_error
 from onnxscope.runtimes.providers import is_accelerated
 from onnxscope.runtimes.runtime import Runtime
 from onnxscope.trial.outcome import Stage, Status

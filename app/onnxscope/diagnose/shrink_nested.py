@@ -7,9 +7,9 @@ import numpy as np
 
 from onnxscope.base.errors import tolerating
 from onnxscope.base.records import replace
-from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Reproducer
+from onnxscope.diagnose.rounding_noise import Values
 from onnxscope.model import convert
 from onnxscope.model.graph import Node
 from onnxscope.model.protos import pb

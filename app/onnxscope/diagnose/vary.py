@@ -7,10 +7,10 @@ import numpy as np
 from onnxscope.base.errors import tolerating
 from onnxscope.base.records import replace
 from onnxscope.base.text import quoted, shorten
-from onnxscope.diagnose.difference import Values
 from onnxscope.diagnose.experiments import Experiments
 from onnxscope.diagnose.findings import Findings
 from onnxscope.diagnose.result import Diagnosis, Effect, Workaround
+from onnxscope.diagnose.rounding_noise import Values
 from onnxscope.model.values import format_shape
 from onnxscope.runtimes.runtime import Runtime, RuntimeKind
 from onnxscope.tensors.auto.planner import Plan

@@ -20,8 +20,8 @@ from onnxscope.targets.local import LocalTarget
 from onnxscope.targets.qemu import QemuTarget
 from onnxscope.targets.target import Died, Target
 from onnxscope.trial.monitor import Monitor
+from onnxscope.trial.node_origins import in_users_terms
 from onnxscope.trial.observation import NoAnswer, Observation
-from onnxscope.trial.origins import in_users_terms
 from onnxscope.trial.outcome import NodeTime, Outcome, Placement, Results, Stage, Timing
 from onnxscope.trial.placement import placement_of, what_is_missing, why_unused
 from onnxscope.trial.profile_trace import read_profile

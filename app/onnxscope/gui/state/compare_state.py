@@ -10,7 +10,7 @@ from onnxscope.base.records import replace
 from onnxscope.compare.results import Comparison, Method
 from onnxscope.gui.state.document import Activity
 from onnxscope.gui.state.jobs import Job, JobCancelledError, is_active
-from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.run_state import RunState
 from onnxscope.report.record import Report
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
@@ -18,20 +18,20 @@ from onnxscope.trial.setup import Setup
 
 
 class CompareState(QObject):
-    """Compares setups on the inputs of a `Runner`."""
+    """Compares setups on the inputs of a `RunState`."""
 
     changed = Signal()
 
-    def __init__(self, runner: Runner) -> None:
-        super().__init__(runner)
-        self.runner = runner
+    def __init__(self, run_state: RunState) -> None:
+        super().__init__(run_state)
+        self.run_state = run_state
         self.setups: list[Setup] = []
         self.supplied: Mapping[str, Data] = {}
         self.progress = ""
         self._job: Job[None] | None = None
         self._clear()
-        runner.changed.connect(self.changed)
-        runner.document.was_read.connect(self._clear)
+        run_state.changed.connect(self.changed)
+        run_state.document.was_read.connect(self._clear)
 
     @property
     def running(self) -> bool:
@@ -42,17 +42,19 @@ class CompareState(QObject):
         self._clear()
 
     def start(self, method: Method) -> None:
-        self.runner.with_plan(lambda plan: self._start(plan, replace(method, limits=self.runner.workspace.limits)))
+        self.run_state.with_plan(
+            lambda plan: self._start(plan, replace(method, limits=self.run_state.workspace.limits))
+        )
 
     def _clear(self) -> None:
         self.comparison = Comparison()
         self.reports: list[Report] = []
         self.problem: UserError | None = None
-        self.runner.document.comparison = None
+        self.run_state.document.comparison = None
         self.changed.emit()
 
     def _start(self, plan: Plan, method: Method) -> None:
-        document, setups, current = self.runner.document, self.setups, self.runner.workspace.setup
+        document, setups, current = self.run_state.document, self.setups, self.run_state.workspace.setup
         inspection = document.inspection
         assert inspection
 
@@ -76,5 +78,5 @@ class CompareState(QObject):
 
     def _set_results(self, so_far: CompareProgress) -> None:
         self.setups, self.reports = list(so_far.setups), list(so_far.reports)
-        self.comparison = self.runner.document.comparison = so_far.comparison
+        self.comparison = self.run_state.document.comparison = so_far.comparison
         self.changed.emit()

@@ -13,44 +13,44 @@ from onnxscope.diagnose.baseline import DiagnoseOptions
 from onnxscope.diagnose.result import Diagnosis
 from onnxscope.gui.state.document import Activity
 from onnxscope.gui.state.jobs import Job, JobCancelledError, is_active
-from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.run_state import RunState
 from onnxscope.report.record import Report
 from onnxscope.tensors.auto.planner import Plan
 from onnxscope.tensors.data import Data
 
 
 class DiagnoseState(QObject):
-    """Diagnoses a model on the inputs of a `Runner`. The models that it makes are kept until the next search."""
+    """Diagnoses a model on the inputs of a `RunState`. The models that it makes are kept until the next search."""
 
     changed = Signal()
 
-    def __init__(self, runner: Runner) -> None:
-        super().__init__(runner)
-        self.runner = runner
+    def __init__(self, run_state: RunState) -> None:
+        super().__init__(run_state)
+        self.run_state = run_state
         self.supplied: Mapping[str, Data] = {}
         self._job: Job[Report] | None = None
         self._folder: Path | None = None
         self._clear()
-        runner.changed.connect(self.changed)
-        runner.document.closed.connect(self._clear)
+        run_state.changed.connect(self.changed)
+        run_state.document.closed.connect(self._clear)
 
     @property
     def running(self) -> bool:
         return is_active(self._job)
 
     def start(self, *, find_release: bool = False) -> None:
-        self.runner.with_plan(lambda plan: self._start(plan, find_release))
+        self.run_state.with_plan(lambda plan: self._start(plan, find_release))
 
     def _clear(self) -> None:
         if self._folder:  # In the queue, so that it comes after a search that is still writing there.
-            self.runner.workspace.processes.add_chore(partial(scratch.remove, self._folder))
+            self.run_state.workspace.processes.add_chore(partial(scratch.remove, self._folder))
         self._folder = None
         self.diagnosis: Diagnosis | None = None
         self.report: Report | None = None
         self.problem: UserError | None = None
 
     def _start(self, plan: Plan, find_release: bool) -> None:
-        document, workspace = self.runner.document, self.runner.workspace
+        document, workspace = self.run_state.document, self.run_state.workspace
         inspection, setup, limits = document.inspection, workspace.setup, workspace.limits
         assert inspection
         self._clear()
@@ -74,7 +74,7 @@ class DiagnoseState(QObject):
         self.changed.emit()
 
     def _finish(self, result: Report | UserError) -> None:
-        document = self.runner.document
+        document = self.run_state.document
         if isinstance(result, UserError):
             self.problem = None if isinstance(result, JobCancelledError) else result
         else:
@@ -82,5 +82,5 @@ class DiagnoseState(QObject):
         has_failed = self.diagnosis is not None and self.diagnosis.failure_rate[0] > 0
         if self.report and has_failed and document.job is self._job:
             document.set_verdict(self.report, self.supplied)
-        self.runner.workspace.runtime_list.refresh()
+        self.run_state.workspace.runtime_list.refresh()
         document.changed.emit()

@@ -21,14 +21,14 @@ from onnxscope.model.values import Value
 from onnxscope.runtimes.providers import title_of
 from onnxscope.tensors.data import Data
 from onnxscope.tensors.weights import weight_array
-from onnxscope.trial.origins import origins
+from onnxscope.trial.node_origins import origins
 from onnxscope.trial.outcome import NodeTime
 from onnxscope.trial.setup import Limits, Setup
 
 # A launch to the Graph page cannot wait for the code that makes inputs, so that is imported where it is used.
 if TYPE_CHECKING:
     from onnxscope.tensors.auto.planner import Plan
-    from onnxscope.trial.observer import Observer, TensorScan
+    from onnxscope.trial.tensor_inspector import TensorInspector, TensorScan
 
 T = TypeVar("T")
 
@@ -153,13 +153,13 @@ class GraphAnalysis(QObject):
         self._start("Reading the weight", lambda _: weight_array(model, weight), show, starts_process=False)
 
     def read_tensor(self, name: str, show: Callable[[Data], None]) -> None:
-        def work(_: Job[Data], observer: "Observer", plan: "Plan") -> Data:
-            return observer.values(observer.resolve_inputs(plan), [name])[name]
+        def work(_: Job[Data], inspector: "TensorInspector", plan: "Plan") -> Data:
+            return inspector.values(inspector.resolve_inputs(plan), [name])[name]
 
-        self._observe("Running up to it", work, show)
+        self._inspect("Running up to it", work, show)
 
     def save_cut(self, nodes: list[Node], path: Path) -> None:
-        self._observe("Saving", lambda _, observer, plan: observer.save_cut(nodes, plan, path), self.set_status)
+        self._inspect("Saving", lambda _, inspector, plan: inspector.save_cut(nodes, plan, path), self.set_status)
 
     def _add_types(self, types: Mapping[str, Value] | UserError) -> None:
         if not isinstance(types, UserError):
@@ -171,20 +171,20 @@ class GraphAnalysis(QObject):
             self._scans |= scans
             self._add_types({})
 
-        def work(job: Job[None], observer: "Observer", plan: "Plan") -> None:
-            for scans in observer.scan_tensors(observer.resolve_inputs(plan)):
+        def work(job: Job[None], inspector: "TensorInspector", plan: "Plan") -> None:
+            for scans in inspector.scan_tensors(inspector.resolve_inputs(plan)):
                 job.progress(add)(scans)
 
         def finish(_: None) -> None:
             self._is_scanned, self.status = True, "The shapes are those of a run on the current inputs."
 
-        self._observe("Measuring each tensor", work, finish)
+        self._inspect("Measuring each tensor", work, finish)
 
     def _fetch_profile(self) -> None:
         def keep(profile: tuple[NodeTime, ...]) -> None:
             self._profile = profile
 
-        self._observe("Profiling", lambda _, observer, plan: observer.profile(observer.resolve_inputs(plan)), keep)
+        self._inspect("Profiling", lambda _, inspector, plan: inspector.profile(inspector.resolve_inputs(plan)), keep)
 
     def _from_profile(self, colour_by: ColourBy, outline: Outline, profile: tuple[NodeTime, ...]) -> overlays.Overlay:
         """Fused nodes share their time equally."""
@@ -205,13 +205,15 @@ class GraphAnalysis(QObject):
             return overlays.errors(outline, {point.node: point.error for point in comparison.divergence.curve})
         return overlays.Overlay(legend=((overlays.NEUTRAL, "Errors come from the Compare page, when results differ."),))
 
-    def _observe(self, doing: str, work: "Callable[[Job[T], Observer, Plan], T]", done: Callable[[T], object]) -> None:
+    def _inspect(
+        self, doing: str, work: "Callable[[Job[T], TensorInspector, Plan], T]", done: Callable[[T], object]
+    ) -> None:
         """Start work that runs the model on the inputs of the Run page."""
-        from onnxscope.gui.state.runner import runner_of
+        from onnxscope.gui.state.run_state import run_state_of
 
         model, setup, limits = self.model, self._workspace.setup, self._workspace.limits
-        make_plan = runner_of(self._document, self._workspace).plan_maker()
-        self._start(doing, lambda job: work(job, _observer(model, setup, limits, job.stop), make_plan()), done)
+        make_plan = run_state_of(self._document, self._workspace).plan_maker()
+        self._start(doing, lambda job: work(job, _inspector(model, setup, limits, job.stop), make_plan()), done)
 
     def _start(
         self, doing: str, work: Callable[[Job[T]], T], done: Callable[[T], object], *, starts_process: bool = True
@@ -232,12 +234,12 @@ class GraphAnalysis(QObject):
         self.changed.emit()
 
 
-def _observer(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> "Observer":
-    from onnxscope.api.graphs import observer_for
+def _inspector(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> "TensorInspector":
+    from onnxscope.api.graphs import inspector_for
 
-    return observer_for(model, setup, limits, stop)
+    return inspector_for(model, setup, limits, stop)
 
 
 def _optimize(model: Model, setup: Setup, limits: Limits, stop: StopToken) -> tuple[Model, dict[Node, list[Node]]]:
-    optimized = _observer(model, setup, limits, stop).optimized()
+    optimized = _inspector(model, setup, limits, stop).optimized()
     return optimized, dict(zip(optimized.graph.nodes, origins(model.graph, optimized.graph), strict=True))

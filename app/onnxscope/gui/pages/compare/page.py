@@ -17,7 +17,7 @@ from onnxscope.gui.pages.compare.method import MethodDialog
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.compare_state import CompareState
 from onnxscope.gui.state.document import Activity, Document
-from onnxscope.gui.state.runner import runner_of
+from onnxscope.gui.state.run_state import run_state_of
 from onnxscope.gui.state.status_badge import BY_STATUS
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Grow, Label, button, column, panel, restyle, row
@@ -65,8 +65,8 @@ class ComparePage(Page):
         pass_drops_up(self)
 
     def show_document(self, document: Document) -> None:
-        runner = runner_of(document, self._workspace)
-        state = runner.findChild(CompareState) or CompareState(runner)
+        run_state = run_state_of(document, self._workspace)
+        state = run_state.findChild(CompareState) or CompareState(run_state)
         if state is not self.state:
             self.state, self._start_when_idle = state, False
             state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
@@ -74,7 +74,7 @@ class ComparePage(Page):
 
     def start(self) -> None:
         if self.state:
-            self._start_when_idle = self.state.runner.document.activity is Activity.LOAD
+            self._start_when_idle = self.state.run_state.document.activity is Activity.LOAD
             self.state.start(self._method)
 
     @property
@@ -83,13 +83,13 @@ class ComparePage(Page):
 
     def _refresh(self) -> None:
         state = self.state
-        if not state or state.runner.document is not self._workspace.current:
+        if not state or state.run_state.document is not self._workspace.current:
             return
         if (state.setups, state.comparison) != self._shown:
             self._shown = state.setups, state.comparison
             self._fill(state)
-        runner, rows = state.runner, state.comparison.rows
-        idle = not (state.running or runner.preparing)
+        run_state, rows = state.run_state, state.comparison.rows
+        idle = not (state.running or run_state.preparing)
         for control in (self.compare, self._add, self._method_button):
             control.setEnabled(idle)
         for control in self._for_a_row:
@@ -102,16 +102,16 @@ class ComparePage(Page):
             self._empty.show_message("busy", "Comparing…", "Stop keeps what is known by then.")
         else:
             self._empty.show_message("play", "Press Compare", _HOW)
-        if self._start_when_idle and not runner.document.busy:
+        if self._start_when_idle and not run_state.document.busy:
             self.start()
 
     def _show_summary(self, state: CompareState) -> None:
         if state.running:
-            text, role = "" if state.runner.document.waiting else f"{state.progress}…", "muted"
+            text, role = "" if state.run_state.document.waiting else f"{state.progress}…", "muted"
         elif state.problem:
             text, role = str(state.problem), "bad"
-        elif state.runner.problem:
-            text, role = f"{state.runner.problem} It is on the Run page.", "bad"
+        elif state.run_state.problem:
+            text, role = f"{state.run_state.problem} It is on the Run page.", "bad"
         else:
             text, role = " ".join(wording.conclusions(state.comparison)), "heading"
         self.summary.show_text(text)
@@ -184,5 +184,5 @@ class ComparePage(Page):
 
     def _write(self, path: Path) -> None:
         assert self.state
-        protected = list(self.state.runner.document.stamps)
+        protected = list(self.state.run_state.document.stamps)
         prompts.start_job(self, partial(write_comparison, path, self.state.comparison, protected))

@@ -24,7 +24,7 @@ class Answer(QFrame):
     def __init__(self, found: Diagnosis, state: DiagnoseState, workspace: Workspace) -> None:
         super().__init__()
         self._found, self._state, self._workspace = found, state, workspace
-        inspection = state.runner.document.inspection
+        inspection = state.run_state.document.inspection
         graphs = inspection.model.all_graphs() if inspection and found.nodes else ()
         self._operators = {
             node.label: node.op_type for graph in graphs for node in graph.nodes if node.label in found.nodes
@@ -94,7 +94,7 @@ class Answer(QFrame):
             workspace.configure(setup, workspace.limits)
 
     def _save(self, source: Path, then: Callable[[Path], None] = lambda _: None) -> None:
-        window, document = self.window(), self._state.runner.document
+        window, document = self.window(), self._state.run_state.document
         protected = list(document.stamps)
 
         def copy(destination: Path) -> Path:

@@ -9,7 +9,7 @@ from onnxscope.gui.pages.diagnose.trials import Trials
 from onnxscope.gui.pages.page import Page
 from onnxscope.gui.state.diagnose_state import DiagnoseState
 from onnxscope.gui.state.document import Document
-from onnxscope.gui.state.runner import runner_of
+from onnxscope.gui.state.run_state import run_state_of
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, button, column, panel, restyle, row, scrolling
 from onnxscope.gui.widgets.empty import EmptyState
@@ -39,8 +39,8 @@ class DiagnosePage(Page):
         self.setLayout(column(panel(bar, "bar"), Grow(self._found), Grow(self._empty), gap=0))
 
     def show_document(self, document: Document) -> None:
-        runner = runner_of(document, self._workspace)
-        self.state = runner.findChild(DiagnoseState) or DiagnoseState(runner)
+        run_state = run_state_of(document, self._workspace)
+        self.state = run_state.findChild(DiagnoseState) or DiagnoseState(run_state)
         self.state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
         self._refresh()
 
@@ -50,13 +50,13 @@ class DiagnosePage(Page):
 
     def _refresh(self) -> None:
         state = self.state
-        if not state or state.runner.document is not self._workspace.current:
+        if not state or state.run_state.document is not self._workspace.current:
             return
-        found, runner = state.diagnosis, state.runner
-        self.diagnose.setEnabled(not (runner.document.busy or runner.preparing))
+        found, run_state = state.diagnosis, state.run_state
+        self.diagnose.setEnabled(not (run_state.document.busy or run_state.preparing))
         restyle(self.diagnose, "role", "" if found else "primary")
         self._report.setVisible(bool(state.report and not state.running))
-        problem = state.problem or runner.problem
+        problem = state.problem or run_state.problem
         if state.running:
             self.summary.setText(f"Trial {len(found.evidence) + 1 if found else 1}… Stop gives the best answer so far.")
         elif problem:

@@ -11,7 +11,7 @@ from onnxscope.base.text import printable, shorten
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.pages.run.read_options import ReadOptionsDialog, has_options
-from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.run_state import RunState
 from onnxscope.gui.widgets.basics import STRETCH, Grow, Label, button, column, ignoring_wheel, named, restyle, row
 from onnxscope.gui.widgets.drops import accept_as_copy, dropped_paths
 from onnxscope.model.discover import SUFFIXES as MODEL_SUFFIXES
@@ -38,12 +38,12 @@ _PATTERNS = " ".join(f"*{suffix}" for suffixes in SUFFIXES.values() for suffix i
 class InputCard(QFrame):
     """Each mode has its own editor, so that trying another mode loses nothing that was typed."""
 
-    def __init__(self, value: Value, runner: Runner) -> None:
+    def __init__(self, value: Value, run_state: RunState) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.setProperty("takes_files", True)
         self.setAcceptDrops(True)
-        self._name, self._runner = value.name, runner
+        self._name, self._run_state = value.name, run_state
         self._path, self._options = "", ReadOptions()
         self._arguments: dict[Generator, str] = {}
         self.mode = ignoring_wheel(named(QComboBox(), f"Source of {value.name}"))
@@ -64,7 +64,7 @@ class InputCard(QFrame):
         heading = row(Grow(Label(shorten(value.name, 200), "heading", wrap=True)), self.mode)
         editors = self.arguments, self.text, row(self.choose, self.read_options, STRETCH), self.output
         self.setLayout(column(heading, Label(str(value), wrap=True), *editors, self.note, margin=10, gap=4))
-        self._show_source(runner.inputs.sources.get(value.name))
+        self._show_source(run_state.inputs.sources.get(value.name))
         self.mode.currentIndexChanged.connect(self._on_mode_changed)
         self.arguments.textEdited.connect(self._on_edited)
         self.text.textChanged.connect(self._on_edited)
@@ -131,7 +131,7 @@ class InputCard(QFrame):
         self.read_options.setVisible(mode == Mode.TYPED or (mode == Mode.FILE and has_options(Path(self._path))))
         self.output.setVisible(mode == Mode.OUTPUT)
         if mode == Mode.OUTPUT:
-            for model, outputs in self._runner.other_outputs().items():
+            for model, outputs in self._run_state.other_outputs().items():
                 for name in outputs:
                     self._offer_output(model, name)
 
@@ -151,7 +151,7 @@ class InputCard(QFrame):
         elif mode == Mode.OUTPUT:
             model, name = self.output.currentData() or ("", "")
             source = Source(SourceKind.OUTPUT, model, ReadOptions(key=name))
-        self._runner.set_source(self._name, source)
+        self._run_state.set_source(self._name, source)
 
     def _ask_for_file(self) -> None:
         prompts.ask_for_file(self, "Choose the data", f"Data ({_PATTERNS});;All files (*)", self.use_file)

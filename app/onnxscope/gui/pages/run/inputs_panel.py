@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QSpinBox, QWidget
 
 from onnxscope.base.text import shorten
 from onnxscope.gui.pages.run.input_card import InputCard
-from onnxscope.gui.state.runner import GENERAL, Preview, Runner
+from onnxscope.gui.state.run_state import GENERAL, Preview, RunState
 from onnxscope.gui.widgets import basics
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Card, Label, button, column, named, panel, scrolling, tooltip
 from onnxscope.gui.widgets.drops import pass_drops_up
@@ -24,28 +24,28 @@ class InputsPanel(QWidget):
         self.cards: dict[str, InputCard] = {}
         self.dims: dict[str, QSpinBox] = {}
         self._reasons: dict[str, Label] = {}
-        self._runner: Runner | None = None
+        self._run_state: RunState | None = None
         self._built_for: object = None
         self._shown: Preview | None = None
         self._area = scrolling("Inputs")
         self.setLayout(column(self._area))
         self.setMinimumWidth(340)
 
-    def show_runner(self, runner: Runner) -> None:
-        if runner is not self._runner:
-            self._runner = runner
-            runner.replaced.connect(self._rebuild, Qt.ConnectionType.UniqueConnection)
-        preview = runner.preview
-        if (runner, preview.planner if preview else None) != self._built_for:
+    def show_run_state(self, run_state: RunState) -> None:
+        if run_state is not self._run_state:
+            self._run_state = run_state
+            run_state.replaced.connect(self._rebuild, Qt.ConnectionType.UniqueConnection)
+        preview = run_state.preview
+        if (run_state, preview.planner if preview else None) != self._built_for:
             self._rebuild()
         elif preview and preview is not self._shown:
             self._show_preview(preview)
 
     def _rebuild(self) -> None:
-        runner = self._runner
-        assert runner
-        preview = runner.preview
-        self._built_for = runner, preview.planner if preview else None
+        run_state = self._run_state
+        assert run_state
+        preview = run_state.preview
+        self._built_for = run_state, preview.planner if preview else None
         self.cards, self.dims, self._reasons = {}, {}, {}
         self._problem, self._cards = Label("", "bad", wrap=True), column()
         self._more = button("", self._add_cards)
@@ -56,47 +56,47 @@ class InputsPanel(QWidget):
             note = "Load the model to see its inputs." if unknown else "This model takes no inputs."
             content = [Label(note, "muted")]
         else:
-            content = [self._problem, panel(self._cards), self._more, self._dimensions(runner, preview)]
+            content = [self._problem, panel(self._cards), self._more, self._dimensions(run_state, preview)]
         self._area.setWidget(panel(column(*content, STRETCH, margin=MARGIN)))
         if preview and preview.planner.shapes:
             self._add_cards()
 
     def _add_cards(self) -> None:
-        runner = self._runner
-        assert runner
-        assert runner.preview
-        graph = runner.preview.planner.model.graph
-        values = [*(value for value in graph.overridable if value.name in runner.inputs.sources), *graph.inputs]
+        run_state = self._run_state
+        assert run_state
+        assert run_state.preview
+        graph = run_state.preview.planner.model.graph
+        values = [*(value for value in graph.overridable if value.name in run_state.inputs.sources), *graph.inputs]
         waiting = [value for value in values if value.name not in self.cards]
         for value in waiting[:_CARDS_AT_A_TIME]:
-            self.cards[value.name] = InputCard(value, runner)
+            self.cards[value.name] = InputCard(value, run_state)
             self._cards.addWidget(self.cards[value.name])
         self._more.setText(f"Show more inputs ({len(waiting) - _CARDS_AT_A_TIME:,} left)")
         self._more.setVisible(len(waiting) > _CARDS_AT_A_TIME)
         pass_drops_up(self)
-        self._show_preview(runner.preview)
+        self._show_preview(run_state.preview)
 
-    def _dimensions(self, runner: Runner, preview: Preview) -> Card:
+    def _dimensions(self, run_state: RunState, preview: Preview) -> Card:
         grid = QGridLayout()
         grid.setColumnStretch(2, 1)
         for line, name in enumerate(list(preview.planner.axes)[:_MOST_DIMENSIONS]):
-            box = self.dims[name] = _spin_box(name, _AUTOMATIC, runner.inputs.dims.get(name, _AUTOMATIC))
+            box = self.dims[name] = _spin_box(name, _AUTOMATIC, run_state.inputs.dims.get(name, _AUTOMATIC))
             box.setSpecialValueText("auto")
             box.valueChanged.connect(partial(self._on_size_changed, name))
             label, self._reasons[name] = Label(shorten(name, 22)), Label("", "muted", wrap=True)
             label.setToolTip(tooltip(name))
             for place, widget in enumerate((label, box, self._reasons[name])):
                 grid.addWidget(widget, line, place)
-        self.seed = _spin_box("Seed", 0, min(runner.inputs.seed, 2**31 - 1))
-        self.seed.valueChanged.connect(runner.set_seed)
+        self.seed = _spin_box("Seed", 0, min(run_state.inputs.seed, 2**31 - 1))
+        self.seed.valueChanged.connect(run_state.set_seed)
         seed_line = Label("Seed"), self.seed, Label("repeats the values exactly", "muted", wrap=True)
         for place, widget in enumerate(seed_line):
             grid.addWidget(widget, len(self.dims), place)
         return Card("Dimensions and seed" if self.dims else "Generated values", grid)
 
     def _on_size_changed(self, name: str, size: int) -> None:
-        assert self._runner
-        self._runner.set_dim(name, None if size == _AUTOMATIC else size)
+        assert self._run_state
+        self._run_state.set_dim(name, None if size == _AUTOMATIC else size)
 
     def _show_preview(self, preview: Preview) -> None:
         self._shown = preview

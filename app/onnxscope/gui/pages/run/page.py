@@ -13,7 +13,7 @@ from onnxscope.gui.pages.run.inputs_panel import InputsPanel
 from onnxscope.gui.pages.run.results_panel import ResultsPanel
 from onnxscope.gui.state.document import Activity, Document
 from onnxscope.gui.state.jobs import relay
-from onnxscope.gui.state.runner import Runner, runner_of
+from onnxscope.gui.state.run_state import RunState, run_state_of
 from onnxscope.gui.state.workspace import Workspace
 from onnxscope.gui.widgets.basics import MARGIN, STRETCH, Label, button, column, menu_button, named, panel, row
 from onnxscope.gui.widgets.drops import pass_drops_up
@@ -28,7 +28,7 @@ class RunPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.runner: Runner | None = None
+        self.run_state: RunState | None = None
         self._start_when_idle = False
         self.run = button("Run", self.start, primary=True, tip="Run the model on these inputs (Ctrl+R)")
         self.repeats = named(QSpinBox(minimum=1, maximum=1_000_000), "Number of runs")
@@ -47,35 +47,37 @@ class RunPage(Page):
 
     @property
     def is_drawn(self) -> bool:
-        return bool(self.runner and self.runner.preview and not self.runner.preparing) and self.results.is_drawn
+        return (
+            bool(self.run_state and self.run_state.preview and not self.run_state.preparing) and self.results.is_drawn
+        )
 
     def show_document(self, document: Document) -> None:
-        runner = runner_of(document, self._workspace)
-        if runner is not self.runner:
-            self.runner, self._start_when_idle = runner, False
-            runner.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
+        run_state = run_state_of(document, self._workspace)
+        if run_state is not self.run_state:
+            self.run_state, self._start_when_idle = run_state, False
+            run_state.changed.connect(self._refresh, Qt.ConnectionType.UniqueConnection)
         self._refresh()
 
     def start(self) -> None:
-        if self.runner:
+        if self.run_state:
             # A run that is asked for during the load follows it.
-            self._start_when_idle = self.runner.document.activity is Activity.LOAD
-            self.runner.run(self.repeats.value())
+            self._start_when_idle = self.run_state.document.activity is Activity.LOAD
+            self.run_state.run(self.repeats.value())
 
     def _refresh(self) -> None:
-        runner = self.runner
-        if not runner or runner.document is not self._workspace.current or not runner.document.inspection:
+        run_state = self.run_state
+        if not run_state or run_state.document is not self._workspace.current or not run_state.document.inspection:
             return
-        document = runner.document
-        running = runner.preparing or document.activity is Activity.RUN
+        document = run_state.document
+        running = run_state.preparing or document.activity is Activity.RUN
         self.run.setEnabled(not running)
         done = document.session.runs_done if running and document.session else 0
         unit = "time" if self.repeats.value() == 1 else "times"
         self._times.setText(f"{done:,} done…" if done else unit)
         if running:
             self._progress.start()
-        self.inputs.show_runner(runner)
-        self.results.show_results(runner, running=running)
+        self.inputs.show_run_state(run_state)
+        self.results.show_results(run_state, running=running)
         if self._start_when_idle and not document.busy:
             self._start_when_idle = False
             if document.session and document.session.ready:
@@ -91,23 +93,23 @@ class RunPage(Page):
         menu.addSeparator()
         menu.addAction("Save this set…", self._ask_where_to_save)
         menu.addSeparator()
-        menu.addAction("Make all automatic", lambda: self.runner.use(InputSet()) if self.runner else None)
+        menu.addAction("Make all automatic", lambda: self.run_state.use(InputSet()) if self.run_state else None)
         return made
 
     def open_set(self, path: Path) -> None:
-        if (runner := self.runner) and runner.document.inspection:
-            graph = runner.document.inspection.model.graph
-            prompts.start_job(self, lambda: sets.open_set(path, graph), relay(runner, runner.use))
+        if (run_state := self.run_state) and run_state.document.inspection:
+            graph = run_state.document.inspection.model.graph
+            prompts.start_job(self, lambda: sets.open_set(path, graph), relay(run_state, run_state.use))
 
     def _ask_where_to_save(self) -> None:
-        if self.runner:
-            name, kinds = f"{self.runner.document.path.stem}-inputs.json", "Input set (*.json);;Its tensors (*.npz)"
+        if self.run_state:
+            name, kinds = f"{self.run_state.document.path.stem}-inputs.json", "Input set (*.json);;Its tensors (*.npz)"
             prompts.ask_where_to_save(self, "Save the inputs", name, kinds, self._save_set)
 
     def _save_set(self, path: Path) -> None:
-        runner = self.runner
-        assert runner
-        inputs, protected = runner.inputs, list(runner.document.stamps)
+        run_state = self.run_state
+        assert run_state
+        inputs, protected = run_state.inputs, list(run_state.document.stamps)
 
         def write_tensors(plan: Plan, choice: Choice) -> None:
             check_destination(path, *protected)
@@ -118,6 +120,8 @@ class RunPage(Page):
             sets.save_set(path, inputs)
 
         if path.suffix.lower() == ".npz":
-            runner.with_plan(lambda plan: prompts.start_job(self, partial(write_tensors, plan, runner.start_of(plan))))
+            run_state.with_plan(
+                lambda plan: prompts.start_job(self, partial(write_tensors, plan, run_state.start_of(plan)))
+            )
         else:
             prompts.start_job(self, write_set)

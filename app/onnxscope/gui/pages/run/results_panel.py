@@ -13,7 +13,7 @@ from onnxscope.base.text import printable
 from onnxscope.gui import theme
 from onnxscope.gui.dialogs import prompts
 from onnxscope.gui.state.jobs import Job
-from onnxscope.gui.state.runner import Runner
+from onnxscope.gui.state.run_state import RunState
 from onnxscope.gui.viewers.latency import LatencyPlot
 from onnxscope.gui.viewers.viewer import TensorViewer
 from onnxscope.gui.widgets.basics import MARGIN, Grow, Label, column, menu_button, panel
@@ -54,15 +54,15 @@ class ResultsPanel(QStackedWidget):
     def is_drawn(self) -> bool:
         return self._results is None or self.viewer.is_drawn
 
-    def show_results(self, runner: Runner, *, running: bool) -> None:
-        results, report = runner.document.last_run, runner.document.report
-        self._protected = list(runner.document.stamps)
-        self._sample_rate = runner.preview.planner.sample_rate if runner.preview else None
+    def show_results(self, run_state: RunState, *, running: bool) -> None:
+        results, report = run_state.document.last_run, run_state.document.report
+        self._protected = list(run_state.document.stamps)
+        self._sample_rate = run_state.preview.planner.sample_rate if run_state.preview else None
         self.setCurrentWidget(self._filled if results else self.empty)
         self._filled.setEnabled(not running)
         if running:
             self.empty.show_message("busy", "Running…", "Stop ends it at any time.")
-        elif runner.problem:
+        elif run_state.problem:
             self.empty.show_message("warning", "An input needs a correction", "The message is beside it.")
         elif report and not report.outcome.worked:
             self.empty.show_message("error", "No results", "The banner says what happened. Your inputs are kept.")

@@ -45,7 +45,7 @@ def tensors_of(model: Model) -> list[tuple[str, Node]]:
     return [(name, node) for node in nodes for name in node.outputs if name in used and not node.constant]
 
 
-class Observer:
+class TensorInspector:
     """Each look takes a worker of its own, and raises `UserError` with the verdict if that fails."""
 
     def __init__(self, model: Model, setup: Setup, limits: Limits, stop: StopToken) -> None:
@@ -121,8 +121,10 @@ class Observer:
         folder = scratch.new_folder()
         try:
             proto = cut_proto(self.model, cut, {value.name: value for value in self.model.graph.inputs})
-            observer = Observer(ModelWriter(self.model, folder).loadable(proto), self._setup, self._limits, self._stop)
-            return {**inputs, **observer.values({name: inputs[name] for name in cut.inputs}, ())}
+            inspector = TensorInspector(
+                ModelWriter(self.model, folder).loadable(proto), self._setup, self._limits, self._stop
+            )
+            return {**inputs, **inspector.values({name: inputs[name] for name in cut.inputs}, ())}
         finally:
             scratch.remove(folder)
 

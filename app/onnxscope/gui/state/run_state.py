@@ -34,8 +34,8 @@ class Preview(Record):
     problems: Mapping[str, UserError]
 
 
-class Runner(QObject):
-    """Holds a model's inputs and runs it on them. Get it from `runner_of`."""
+class RunState(QObject):
+    """Holds a model's inputs and runs it on them. Get it from `run_state_of`."""
 
     changed = Signal()
     replaced = Signal()
@@ -182,11 +182,11 @@ class Runner(QObject):
         document.run_step(Activity.RUN, step, finish)
 
 
-def runner_of(document: Document, workspace: Workspace) -> Runner:
-    """Return the document's runner, which is made on first use."""
-    runner = document.findChild(Runner) or Runner(document, workspace)
-    runner.follow_model()
-    return runner
+def run_state_of(document: Document, workspace: Workspace) -> RunState:
+    """Return the document's run state, which is made on first use."""
+    run_state = document.findChild(RunState) or RunState(document, workspace)
+    run_state.follow_model()
+    return run_state
 
 
 def _preview(planner: Planner, inputs: InputSet, others: OtherOutputs) -> Preview:

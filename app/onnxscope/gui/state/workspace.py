@@ -23,8 +23,6 @@ from onnxscope.trial.setup import Limits, Provider, Setup
 _DISK_POLL_MS = 1000
 # The page and the start of the load come first, and stepping through the list starts no checker.
 _CHECK_AFTER_MS = 700
-# The page comes first here too: the lock on the settings takes 40 ms to import.
-_REMEMBER_AFTER_MS = 1000
 
 
 class Workspace(QObject):
@@ -59,9 +57,6 @@ class Workspace(QObject):
         self.imported.changed.connect(self.changed)
         self.imported.installed.connect(self.runtime_list.refresh)
         self._autoload, self.checks, self.remembers = autoload, check, remember
-        self._opened: list[Path] = []
-        self._recent_timer = QTimer(self, interval=_REMEMBER_AFTER_MS, singleShot=True)
-        self._recent_timer.timeout.connect(self._remember_recent)
         self._disk_timer = QTimer(self, interval=_DISK_POLL_MS, singleShot=True)
         self._disk_timer.timeout.connect(self._poll_disk)
         self._disk_timer.start()
@@ -74,8 +69,8 @@ class Workspace(QObject):
     def open(self, paths: Sequence[Path]) -> None:
         """Open files, reports and logs, and the models in folders. The first one found is selected."""
         if paths:
-            self._opened = [*paths, *self._opened]
-            self._recent_timer.start()
+            if self.remembers:
+                self.stores.add_chore(partial(settings.remember_recent, paths[: settings.RECENT_KEPT]))
             self.searches += 1
             self.changed.emit()
             Job(self, lambda _: _search(paths), self._on_found).start()
@@ -151,17 +146,11 @@ class Workspace(QObject):
         """Stop every job, and wait for the workers to end and the stores to be written."""
         self._disk_timer.stop()
         self._check_timer.stop()
-        self._remember_recent()
         for document in self.documents:
             document.close()
         discard_jobs(self)
         self.processes.drain(seconds=10)
         self.stores.drain(seconds=10)
-
-    def _remember_recent(self) -> None:
-        paths, self._opened = self._opened[: settings.RECENT_KEPT], []
-        if paths and self.remembers:
-            self.stores.add_chore(partial(settings.remember_recent, paths))
 
     def _on_runtime_list_changed(self) -> None:
         """The runtime in use may have been removed, or have gained a plugin."""

@@ -9,7 +9,6 @@ from onnxscope.api.inputs import files_read, plan_from, tell_what_was_read
 from onnxscope.api.inspections import open_with_signature
 from onnxscope.api.keywords import (
     CompareKeywords,
-    File,
     Progress,
     SetupKeywords,
     check_keywords,
@@ -21,7 +20,7 @@ from onnxscope.api.keywords import (
 from onnxscope.api.reports import keeping_the_verdict, remember
 from onnxscope.api.setups import limits_from, setup_from, setup_keywords
 from onnxscope.base.errors import UserError, file_error
-from onnxscope.base.files import check_destination
+from onnxscope.base.files import File, check_destination
 from onnxscope.base.records import Record, fields_of, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.causes.loader_errors import WrongRuntime

@@ -6,11 +6,11 @@ from typing import Unpack
 
 from onnxscope.api.inputs import files_read, plan_from, tell_what_was_read
 from onnxscope.api.inspections import open_with_signature
-from onnxscope.api.keywords import File, Progress, RunKeywords, check_keywords, positive_number, progress_of, stop_of
+from onnxscope.api.keywords import Progress, RunKeywords, check_keywords, positive_number, progress_of, stop_of
 from onnxscope.api.reports import check_report, export_if_asked, keeping_the_verdict, remember
 from onnxscope.api.setups import limits_from, runtime_from, setup_from
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import absolute, check_destination
+from onnxscope.base.files import File, absolute, check_destination
 from onnxscope.base.records import replace
 from onnxscope.base.stop import StopToken
 from onnxscope.diagnose import search

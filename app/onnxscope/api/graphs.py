@@ -7,10 +7,10 @@ from typing import Unpack
 
 from onnxscope.api.inputs import files_read, plan_from
 from onnxscope.api.inspections import open_model
-from onnxscope.api.keywords import File, GraphKeywords, TrialKeywords, check_keywords, stop_of
+from onnxscope.api.keywords import GraphKeywords, TrialKeywords, check_keywords, stop_of
 from onnxscope.api.setups import limits_from, setup_from
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import check_destination, writing
+from onnxscope.base.files import File, check_destination, writing
 from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
 from onnxscope.base.text import quoted

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from onnxscope.api.keywords import File
 from onnxscope.base.errors import UserError
+from onnxscope.base.files import File
 from onnxscope.base.records import fields_of
 from onnxscope.base.stop import StopToken
 from onnxscope.model import inspection

@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
-from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from onnxscope.base.errors import UserError
+from onnxscope.base.files import File
 from onnxscope.base.stop import StopToken
 
-File: TypeAlias = str | PathLike[str]
 Pairs: TypeAlias = Mapping[str, object] | Sequence[str]
 """A mapping, or texts of the form KEY=VALUE."""
 Progress: TypeAlias = Callable[[str], object]

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from onnxscope.api.keywords import File
 from onnxscope.base.errors import UserError, file_error
-from onnxscope.base.files import absolute
+from onnxscope.base.files import File, absolute
 from onnxscope.base.records import Record, fields_of
 from onnxscope.explain.model_check import Offer, check_model, held_against_log, save_rewrite
 from onnxscope.explain.reading import explain_file, explain_stream, explain_text

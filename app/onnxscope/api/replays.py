@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Unpack
 
 from onnxscope.api.inputs import request_from
-from onnxscope.api.keywords import File, TrialKeywords, check_keywords, progress_of, stop_of
+from onnxscope.api.keywords import TrialKeywords, check_keywords, progress_of, stop_of
 from onnxscope.api.reports import remember
 from onnxscope.api.setups import limits_from, runtime_from, setup_from
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import absolute
+from onnxscope.base.files import File, absolute
 from onnxscope.base.records import fields_of
 from onnxscope.report import trust
 from onnxscope.report.opening import ImportedReport, open_report

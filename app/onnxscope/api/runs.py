@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from onnxscope.api.inspections import open_model
-from onnxscope.api.keywords import File, RunKeywords, check_keywords, progress_of, stop_of, whole_number
+from onnxscope.api.keywords import RunKeywords, check_keywords, progress_of, stop_of, whole_number
 from onnxscope.api.reports import check_report, export_if_asked, keeping_the_verdict, remember
 from onnxscope.api.results import RunResult, run_result
 from onnxscope.api.setups import limits_from, setup_from
 from onnxscope.base.errors import UserError
-from onnxscope.base.files import check_destination
+from onnxscope.base.files import File, check_destination
 from onnxscope.base.text import quoted
 from onnxscope.base.units import listed
 from onnxscope.model.graph import Format, Model

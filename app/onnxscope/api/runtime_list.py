@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from onnxscope.api.keywords import File, JobKeywords, check_keywords, progress_of, stop_of
+from onnxscope.api.keywords import JobKeywords, check_keywords, progress_of, stop_of
 from onnxscope.api.setups import runtime_from
 from onnxscope.base.errors import UserError
+from onnxscope.base.files import File
 from onnxscope.base.records import Record
 from onnxscope.base.stop import StopToken
 from onnxscope.runtimes import registry

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, Unpack
 
-from onnxscope.api.keywords import File, Progress, WatchKeywords, check_keywords, progress_of, stop_of
+from onnxscope.api.keywords import Progress, WatchKeywords, check_keywords, progress_of, stop_of
 from onnxscope.api.reports import check_report, export_if_asked, keeping_the_verdict, remember
 from onnxscope.api.setups import limits_from
-from onnxscope.base.files import absolute, reading
+from onnxscope.base.files import File, absolute, reading
 from onnxscope.base.records import fields_of, replace
 from onnxscope.base.stop import StopToken
 from onnxscope.causes.cause import Status

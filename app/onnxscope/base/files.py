@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from onnxscope.base.errors import UserError, file_error
+
+File: TypeAlias = str | os.PathLike[str]
 
 PACKAGE = Path(__file__).resolve().parents[1]
 _RENAME_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1) if os.name == "nt" else ()

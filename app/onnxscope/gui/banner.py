@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from onnxscope.causes.cause import Status
 from onnxscope.causes.fallbacks import ProviderUnused
 from onnxscope.gui.commands import Commands
 from onnxscope.gui.state.document import Document
@@ -9,7 +10,6 @@ from onnxscope.gui.state.jobs import JobCancelledError
 from onnxscope.gui.state.status_badge import BY_STATUS, WAITING, WHY_WAITING, StatusBadge
 from onnxscope.gui.widgets.basics import button
 from onnxscope.gui.widgets.notice import Notice
-from onnxscope.trial.outcome import Status
 
 
 class Banner(Notice):

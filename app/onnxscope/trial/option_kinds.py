@@ -10,7 +10,6 @@ from onnxscope.base.errors import UserError
 from onnxscope.base.files import absolute, reading
 from onnxscope.base.records import Record
 from onnxscope.base.units import counted
-from onnxscope.process.emulator import known_cpu
 
 PLAIN_WORD = re.compile(r"[\w:,.-]{0,80}", re.ASCII)
 """Text from a stranger that cannot be a path or a command."""
@@ -185,6 +184,8 @@ class Entries(Option):
 
 class EmulatedCpu(Option):
     def apply(self, current: str | None, given: object) -> str | None:
+        from onnxscope.process.emulator import known_cpu  # Late, for a fast launch.
+
         return known_cpu(str(given)) if given else None
 
     def trusted(self, value: str | None) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from onnxscope.base.records import Record
-from onnxscope.trial.outcome import Stage
+from onnxscope.causes.cause import Stage
 
 MAX_SAMPLES = 8_000
 MAX_LOG_LINES = 100_000

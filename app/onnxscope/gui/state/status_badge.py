@@ -1,9 +1,9 @@
 """How a model or an outcome is shown at a glance: an icon, a colour, and a word that does not need the colour."""
 
 from onnxscope.base.records import Record
+from onnxscope.causes.cause import Status
 from onnxscope.gui.state.document import Document
 from onnxscope.model.findings import Severity
-from onnxscope.trial.outcome import Status
 
 
 class StatusBadge(Record):

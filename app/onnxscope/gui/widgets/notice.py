@@ -1,11 +1,15 @@
 """The strip that holds a verdict."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
 from onnxscope.gui.state.status_badge import BY_STATUS, StatusBadge
 from onnxscope.gui.widgets.basics import Grow, IconLabel, Label, column, restyle, row
-from onnxscope.trial.outcome import Outcome
+
+if TYPE_CHECKING:
+    from onnxscope.trial.outcome import Outcome
 
 
 class Notice(QFrame):
@@ -27,5 +31,5 @@ class Notice(QFrame):
         self.headline.setText(headline)
         self.detail.show_text(detail)
 
-    def show_outcome(self, outcome: Outcome) -> None:
+    def show_outcome(self, outcome: "Outcome") -> None:
         self.show_message(BY_STATUS[outcome.status], outcome.headline, f"{outcome.detail} {outcome.advice}".strip())

@@ -22,7 +22,7 @@ from onnxscope.trial.session import Session
 if sys.argv[2] == "untraced":
     linux.ptrace = lambda *_: -1
 with Session(read_model(sys.argv[1])) as session:
-    assert bool(session.load().backtrace) == (sys.argv[2] == "traced")
+    assert bool(session.load().failure.backtrace) == (sys.argv[2] == "traced")
 """
 
 
